@@ -1,0 +1,3 @@
+from windowkeeper_mcp.main import main
+
+main()

@@ -1,0 +1,118 @@
+"""The MCP server: lists the tools, checks a call's arguments, and sends each reply once."""
+
+from __future__ import annotations
+
+import base64
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import anyio.to_thread
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from windowkeeper import InputError, Page, WindowKeeper, WindowKeeperError
+from windowkeeper.ledger.bodies import valid_text
+from windowkeeper_mcp.replies import to_json
+from windowkeeper_mcp.serve.tools import TOOLS, Tool
+
+INSTRUCTIONS = (
+    "`[... what left -> path:lines]` marks text that left the context window. It is stored: read "
+    "it with read_elided or a file tool, rather than recalling it or running the call again."
+)
+JSON_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
+
+
+def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
+    tools = {t.name: t for t in TOOLS if not agent or t.agent_arguments is not None}
+    listing = types.ListToolsResult(tools=[_definition(tool, agent) for tool in tools.values()])
+
+    async def list_tools(
+        _context: ServerRequestContext[Any], _params: Any
+    ) -> types.ListToolsResult:
+        return listing
+
+    async def call_tool(
+        _context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            if params.name not in tools:
+                raise InputError(f"there is no tool {params.name!r:.60}; tools: {', '.join(tools)}")
+            run = partial(_call, keeper, tools[params.name], params.arguments or {}, agent)
+            return await anyio.to_thread.run_sync(run)
+        except WindowKeeperError as error:
+            refusal = types.TextContent(text=valid_text(str(error)))
+            return types.CallToolResult(content=[refusal], is_error=True)
+
+    return Server(
+        "windowkeeper",
+        version=version("windowkeeper"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _arguments(tool: Tool, agent: bool) -> dict[str, Any]:
+    shown = (agent and tool.agent_arguments) or tool.arguments
+    return {name: tool.arguments[name] for name in shown}
+
+
+def _definition(tool: Tool, agent: bool) -> types.Tool:
+    schema: dict[str, Any] = {"type": "object", "properties": _arguments(tool, agent)}
+    if tool.required:
+        schema["required"] = list(tool.required)
+    # An agent cannot ask for `discard`, the one option that erases.
+    hints = {"destructiveHint": False} if agent and "destructiveHint" in tool.hints else tool.hints
+    return types.Tool(
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        input_schema=schema,
+        annotations=types.ToolAnnotations.model_validate(hints),
+    )
+
+
+def _call(
+    keeper: WindowKeeper, tool: Tool, given: dict[str, Any], agent: bool
+) -> types.CallToolResult:
+    given = {name: value for name, value in given.items() if value is not None}
+    _check(tool, given, agent)
+    if "conversation" in tool.arguments and "conversation" not in given:
+        # Never guess: one project's text would reach another's model.
+        recent = keeper.list_conversations(limit=5).conversations
+        ids = ", ".join(f"{found.conversation!r:.200}" for found in recent) or "there are none"
+        raise InputError(
+            f"{tool.name}: this host does not say which conversation is calling, so give "
+            f"`conversation`. Recent ids: {ids}"
+        )
+    reply = tool.run(keeper, **given)
+    if isinstance(reply, Page) and reply.media and (reply.mime or "").startswith("image/"):
+        data = base64.b64encode(reply.media).decode()
+        return types.CallToolResult(
+            content=[types.ImageContent(data=data, mime_type=reply.mime or "")]
+        )
+    text = str(reply) if isinstance(reply, Page | str) else to_json(reply)
+    return types.CallToolResult(content=[types.TextContent(text=text)])
+
+
+def _check(tool: Tool, given: dict[str, Any], agent: bool) -> None:
+    """The SDK would ignore a misspelt argument. Policies have their own validator."""
+    known = _arguments(tool, agent)
+    faults = [f"{name} is missing" for name in tool.required if name not in given]
+    for name, value in given.items():
+        if (
+            tool.name == "compact_window"
+            and name != "conversation"
+            and (name in known or not agent)
+        ):
+            continue
+        if name not in known:
+            faults.append(f"there is no argument {name!r:.60}; allowed: {', '.join(known)}")
+        elif type(value) is not JSON_TYPES[expected := known[name].get("type", "string")]:
+            faults.append(f"{name} is {value!r:.60}; allowed: a JSON {expected}")
+        elif isinstance(value, str) and valid_text(value) != value:
+            faults.append(f"{name} is {value!r:.60}, which has a lone surrogate")
+    if faults:
+        raise InputError(f"{tool.name}: {'; '.join(faults)}")

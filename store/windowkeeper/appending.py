@@ -1,0 +1,208 @@
+"""Storing new messages: skipping those that are there, rewinding, and reading the usage."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from typing import Any
+
+from windowkeeper import formats
+from windowkeeper.errors import HistoryConflictError, InputError
+from windowkeeper.formats import cache_marks
+from windowkeeper.intake import Incoming, check_total
+from windowkeeper.ledger import conversations, losses, messages, windows
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection, timestamp
+from windowkeeper.ledger.store import Store
+from windowkeeper.tokens import MESSAGE_OVERHEAD
+from windowkeeper.window.authorship import is_users_own
+from windowkeeper.window.linking import Linker
+from windowkeeper.window.pieces import Piece
+from windowkeeper.window.policy import Policy
+from windowkeeper.window.revision import revise, without_thinking
+from windowkeeper.window.window import Window
+
+TITLE = 80  # characters
+
+
+@dataclass(frozen=True)
+class Appended:
+    stored: int  # messages that were new
+    total: int  # in the ledger
+    tokens: int  # of the window
+
+
+@dataclass(frozen=True)
+class Batch:
+    messages: Sequence[Incoming]
+    times: Sequence[float]
+    format: str | None
+    usage: Mapping[str, Any] | None
+    at: int | None
+    rewind: bool
+
+
+def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
+    with store.writing() as db:
+        row = conversations.find(db, name) or conversations.create(db, name, now)
+        row, window = _with_format(store, db, row, batch)
+        reported = (
+            formats.prompt_tokens(row.format, batch.usage) if batch.usage is not None else None
+        )
+        skipped = _already_stored(db, row, batch)
+        if (
+            batch.at is not None
+            and skipped < len(batch.messages)
+            and batch.at + skipped < row.total
+        ):
+            row, window = _rewind(db, row, window, batch.at + skipped)
+        stored = len(batch.messages) - skipped
+        if stored or (reported is not None and not skipped):  # a retry's usage is stale
+            row, window = _extend(db, row, window, batch, skipped, reported)
+            row, window = _drop_orphans(store, db, row, window)
+            changes = {name: getattr(row, name) for name in _CHANGED}
+            row = conversations.update(
+                db, row, **changes, tokens=window.tokens, settled=None, updated_at=timestamp(now)
+            )
+    store.windows.remember(row, window)
+    return Appended(stored, row.total, window.tokens)
+
+
+_CHANGED = ("title", "total", "iteration", "last_part", "marks", "calibration", "window_id")
+
+
+def _with_format(store: Store, db: Connection, row: Row, batch: Batch) -> tuple[Row, Window]:
+    if batch.format and row.format and batch.format != row.format:
+        formats.format_named(batch.format)
+        raise InputError(f"format is {batch.format!r}, but the conversation is in {row.format}")
+    known = row.format if batch.format is None else batch.format
+    name = formats.settle_format(known, (incoming.message for incoming in batch.messages))
+    if name != row.format:
+        row = conversations.update(db, row, format=name)
+    try:
+        return row, store.windows.current(db, row)
+    except InputError as error:
+        raise InputError(f"the messages stored earlier are not {name}: {error}") from None
+
+
+def _already_stored(db: Connection, row: Row, batch: Batch) -> int:
+    if batch.at is None:
+        if batch.rewind:
+            raise InputError("rewind needs `at`, the position of the first message given")
+        return 0
+    if type(batch.at) is not int or not 0 <= batch.at <= row.total:
+        raise InputError(f"at is {batch.at!r:.60}; allowed: 0 to {row.total}, the messages stored")
+    stored = messages.digests(db, row.id, batch.at, len(batch.messages))
+    for index, digest in enumerate(stored):
+        if digest != batch.messages[index].digest:
+            if batch.rewind:
+                return index
+            raise HistoryConflictError(
+                f"messages[{index}] differs from the message stored at position "
+                f"{batch.at + index}; set rewind to go on from there"
+            )
+    return len(stored)
+
+
+def _rewind(db: Connection, row: Row, window: Window, position: int) -> tuple[Row, Window]:
+    parts = messages.current_parts(db, row.id)
+    first, iteration = messages.supersede(db, row.id, position)
+    earlier = [number for number, _, _ in parts if number < first]
+    pieces = [piece for piece in window.pieces if piece.number < first]
+    after = replace(
+        window,
+        pieces=pieces,
+        edits={number: edit for number, edit in window.edits.items() if number < first},
+        gaps=[gap for gap in window.gaps if gap.at[1] < first],
+        iteration=iteration,
+    )
+    since = earlier[-1] if earlier else first
+    reaches_a_gap = any(
+        number >= since and kind != "thinking" and number not in window.by_number
+        for number, kind, _ in parts
+    )
+    losses.revoke(db, row.id, first)
+    if reaches_a_gap and not any(erased for _, _, erased in parts):
+        # The turn to go on from was dropped, so the next compaction must choose again.
+        losses.revoke(db, row.id, 0)
+        pieces = messages.load_pieces(db, row.id, window.format, earlier)
+        after = replace(after, pieces=pieces, edits={}, gaps=[])
+        after = without_thinking(after, _policy(row)) if window.format.signs_prefix else after
+    window_id = windows.save(db, row.id, row.last_part, window, after)
+    return replace(row, total=position, iteration=iteration, window_id=window_id), after
+
+
+def _extend(
+    db: Connection, row: Row, window: Window, batch: Batch, skipped: int, reported: int | None
+) -> tuple[Row, Window]:
+    check_total(row.total + len(batch.messages) - skipped)
+    stored_name = partial(messages.name_of_call, db, row.id)
+    linker = Linker(window.format, window.pieces, row.last_part, stored_name)
+    size, iteration = window.size, row.iteration
+    new: list[messages.NewMessage] = []
+    for index in range(skipped, len(batch.messages)):
+        incoming, first_part = batch.messages[index], linker.last_number + 1
+        pieces = linker.link(incoming.entry(window.format, index, batch.times[index]))
+        is_call = bool(pieces) and pieces[0].by_model and pieces[0].turn == pieces[0].number
+        iteration += is_call
+        tokens = sum(piece.tokens for piece in pieces) + MESSAGE_OVERHEAD * bool(pieces)
+        new.append(
+            messages.NewMessage(
+                position=row.total + len(new),
+                body=incoming.body,
+                digest=incoming.digest,
+                created_at=batch.times[index],
+                iteration=iteration,
+                tokens=tokens,
+                first_part=first_part,
+                pieces=pieces,
+                window_tokens=size if is_call else None,
+            )
+        )
+        size += tokens
+    added = [piece for message in new for piece in message.pieces]
+    pieces = sorted([*window.pieces, *added], key=lambda piece: piece.order)
+    window = replace(window, pieces=pieces, iteration=iteration)
+    if reported:
+        # The report is of the prompt that the latest model step answered.
+        step = window.last_model_piece
+        ours = window.size_before(step.turn) if step else window.size
+        window = replace(window, calibration=window.calibration.with_report(ours, reported))
+        row = replace(row, calibration=json.dumps(astuple(window.calibration)))
+        for index in [i for i, message in enumerate(new) if message.window_tokens is not None][-1:]:
+            new[index] = replace(new[index], measured_tokens=reported)
+    for message in new:
+        messages.insert(db, row.id, message)
+    marks = sum(1 for incoming in batch.messages for _ in cache_marks.marks(incoming.message))
+    return replace(
+        row,
+        title=row.title or _title(added),
+        total=row.total + len(new),
+        iteration=iteration,
+        last_part=linker.last_number,
+        marks=max(row.marks, marks),
+    ), window
+
+
+def _drop_orphans(store: Store, db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
+    """No provider takes a result without its call, so it leaves before any window is sent."""
+    if not any(piece.is_orphan for piece in window.pieces):
+        return row, window
+    policy = _policy(row)
+    revision = revise(window, policy, [turn for turn in window.turns if turn.speaker == "orphan"])
+    window_id = store.file(db, row, revision, archives=policy.retention == "conversation")
+    return replace(row, window_id=window_id), revision.after
+
+
+def _policy(row: Row) -> Policy:
+    """As much of the remembered policy as an edit outside any strategy needs."""
+    remembered = json.loads(row.policy or "{}")
+    options = {name: remembered[name] for name in ("retention", "thinking") if name in remembered}
+    return Policy(strategy="none", **options)
+
+
+def _title(pieces: Sequence[Piece]) -> str | None:
+    said = (piece.part.text for piece in pieces if is_users_own(piece.part) and piece.part.text)
+    return " ".join(next(said, "")[: 4 * TITLE].split())[:TITLE] or None

@@ -1,0 +1,79 @@
+"""`config.toml` in the home: default policy options, and what has no other place."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from windowkeeper.errors import PolicyError
+from windowkeeper.window.policy import Summary, build_policy
+
+FILE = "config.toml"
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Endpoint(_Table):
+    """A summariser behind an OpenAI-compatible API."""
+
+    base_url: str
+    model: str
+    api_key_env: str = "OPENAI_API_KEY"
+
+    def __call__(self, prompt: str) -> Summary:
+        from openai import OpenAI
+
+        key = os.environ.get(self.api_key_env) or "none"  # local servers want no key
+        with OpenAI(base_url=self.base_url, api_key=key, max_retries=1) as client:
+            reply = client.chat.completions.create(
+                model=self.model, messages=[{"role": "user", "content": prompt}]
+            )
+        choice, usage = reply.choices[0], reply.usage
+        if choice.finish_reason in ("length", "content_filter"):
+            raise ValueError(f"its answer was cut short ({choice.finish_reason})")
+        cost = (usage.prompt_tokens, usage.completion_tokens) if usage else ()
+        return Summary(choice.message.content or "", self.model, *cost)
+
+
+class Config(_Table):
+    defaults: dict[str, Any] = {}  # the policy options, which stand at the top of the file
+    summarizer: Endpoint | None = None
+    expire_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+
+    def policy_defaults(self) -> dict[str, Any]:
+        return self.defaults | ({"summarizer": self.summarizer} if self.summarizer else {})
+
+
+def load_config(home: Path) -> Config:
+    try:
+        given = tomllib.loads((home / FILE).read_text("utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except (OSError, ValueError) as error:
+        raise PolicyError(FILE, [f"{home / FILE} cannot be read: {error}"]) from None
+    tables = {
+        name: given.pop(name) for name in Config.model_fields.keys() & given.keys() - {"defaults"}
+    }
+    try:
+        config = Config(defaults=given, **tables)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))} is "
+            + (
+                "missing"
+                if fault["type"] == "missing"
+                else f"{fault['input']!r:.60}: {fault['msg']}"
+            )
+            for fault in error.errors()
+        ]
+        raise PolicyError(FILE, faults) from None
+    # Callers may give the budget, so the file need not.
+    later = {"budget_tokens": 1, "keep_recent_turns": 1, "summarizer": config.summarizer}
+    build_policy(FILE, given, defaults={name: value for name, value in later.items() if value})
+    return config

@@ -1,0 +1,250 @@
+"""The one API that every door calls."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from windowkeeper import appending, compacting, intake, lookups, reading
+from windowkeeper.appending import Appended
+from windowkeeper.compacting import Compacted
+from windowkeeper.config import Endpoint, load_config
+from windowkeeper.errors import InputError, PolicyError
+from windowkeeper.formats import cache_marks
+from windowkeeper.formats.base import Message, to_json
+from windowkeeper.home import find_home
+from windowkeeper.intake import checked_id
+from windowkeeper.ledger import conversations, erasure, messages, records
+from windowkeeper.ledger.database import PATIENCE
+from windowkeeper.ledger.originals import Originals
+from windowkeeper.ledger.store import Store
+from windowkeeper.window.policy import Policy, Summarizer, build_policy
+from windowkeeper.window.sending import messages_of
+from windowkeeper.window.strategies.admitting import admit
+
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class WindowView:
+    format: str | None  # None while the messages fit several
+    tokens: int
+    messages: list[Any]  # plain dicts, typed so that any SDK takes them
+
+
+class WindowKeeper:
+    """Stores conversations and manages their windows. Threads and processes may share a home."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        summarizer: Summarizer | None = None,
+        clock: Callable[[], float] = time.time,
+        lock_timeout_seconds: float = PATIENCE,
+    ) -> None:
+        self.home = find_home(home)
+        self.config = load_config(self.home)
+        self.store = Store(self.home, lock_timeout_seconds)
+        self.clock = clock
+        self._summarizer = summarizer
+        self._summarizers: dict[str, Summarizer] = {}  # the part of a policy that no row can hold
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def append_messages(
+        self,
+        conversation: str,
+        messages: Sequence[object],
+        *,
+        format: str | None = None,
+        usage: object = None,
+        at: int | None = None,
+        rewind: bool = False,
+        times: Sequence[float] | None = None,
+    ) -> Appended:
+        """Stores messages, as dicts or as the SDK's own objects, all or none.
+
+        With `at`, the position of the first one, those already stored are skipped. `usage` is the
+        provider's report on the latest model step. `times` are in seconds since the epoch.
+        """
+        incoming, now = intake.take_messages(messages), self.clock()
+        if times is not None and len(times) != len(incoming):
+            raise InputError(f"there are {len(times)} times for {len(incoming)} messages")
+        report = None if usage is None else intake.take_object(usage, "usage")
+        batch = appending.Batch(
+            incoming, times or [now] * len(incoming), format, report, at, rewind
+        )
+        return appending.append(self.store, checked_id(conversation), batch, now)
+
+    def compact_window(
+        self,
+        conversation: str,
+        policy: Policy | None = None,
+        *,
+        focus: str = "",
+        **options: Any,
+    ) -> Compacted:
+        """Applies a policy: the one given, or these options merged into the remembered one.
+
+        `focus` is text that `distill` should favour lines about.
+        """
+        if policy is None:
+            policy = self.policy(conversation, options)
+        elif options or type(policy) is Policy or not isinstance(policy, Policy):
+            fault = "give either options or one policy, such as Distill(budget_tokens=8000)"
+            raise PolicyError("compact_window", [fault])
+        if summarizer := getattr(policy, "summarizer", None):
+            self._summarizers[conversation] = summarizer
+        row, window = self.store.snapshot(checked_id(conversation))
+        return compacting.compact(self.store, row, window, policy, self.clock(), focus)
+
+    def policy(
+        self, conversation: str | None, options: Mapping[str, Any], door: str = "compact_window"
+    ) -> Policy:
+        """The policy that these options make for a conversation. Errors name `door`."""
+        remembered, defaults = None, self.config.policy_defaults()
+        if conversation is not None:
+            with self.store.reading() as db:
+                row = conversations.require(db, checked_id(conversation))
+            remembered = json.loads(row.policy or "{}")
+        if summarizer := self._summarizers.get(conversation or "", self._summarizer):
+            defaults["summarizer"] = summarizer
+        policy = build_policy(door, options, remembered, defaults)
+        needs_sdk = isinstance(getattr(policy, "summarizer", None), Endpoint)
+        if needs_sdk and not importlib.util.find_spec("openai"):
+            raise PolicyError(door, ["the summariser needs windowkeeper's `summarize` extra"])
+        return policy
+
+    def get_window(self, conversation: str, *, at: int | None = None) -> WindowView:
+        """The messages to send. With `at`, the window as that record left it."""
+        row, window = self.store.snapshot(checked_id(conversation))
+        if at is not None or window.edits or window.gaps:
+            with self.store.reading() as db:
+                if at is not None:
+                    window = self.store.windows.load(db, row, records.window_of(db, row, at))
+                Originals(db, self.home, row).restore_missing(window)
+        marks = row.marks and max(cache_marks.SAFE, min(cache_marks.MOST, row.marks))
+        return WindowView(row.format, window.tokens, _copied(messages_of(window, marks)))
+
+    def shorten_result(
+        self, conversation: str, tool: str, arguments: object, text: str, max_tokens: int
+    ) -> str:
+        """Stores one tool call with its result, and returns the result cut to `max_tokens`.
+
+        For callers that have no window to manage. Its markers can be read back like any others.
+        """
+        budget = build_policy("shorten_result", {"budget_tokens": max_tokens}).budget_tokens
+        call_id = f"call_{uuid.uuid4().hex[:16]}"
+        function = {"name": tool, "arguments": to_json(intake.plain(arguments))}
+        call = {"id": call_id, "type": "function", "function": function}
+        step = {"role": "assistant", "content": None, "tool_calls": [call]}
+        result = {"role": "tool", "tool_call_id": call_id, "content": text}
+        self.append_messages(conversation, [step, result])
+        row, window = self.store.snapshot(conversation)
+        piece = next(p for p in reversed(window.pieces) if p.part.call_id == call_id)
+        policy = Policy(strategy="shorten_result", budget_tokens=budget)
+        plan = partial(admit, policy=policy, result=piece.number, max_tokens=max_tokens)
+        compacting.carry_out(self.store, row, window, policy, plan, self.clock())
+        return self.store.snapshot(conversation)[1].text_of(piece)
+
+    def read_elided(
+        self,
+        path: str,
+        pattern: str | None = None,
+        cursor: str | None = None,
+        *,
+        within: str | None = None,
+    ) -> reading.Page:
+        """A page of the original behind a marker. `within` refuses other conversations' files."""
+        return reading.read_elided(self.store, path, pattern, cursor, within)
+
+    def list_dropped_tools(
+        self,
+        conversation: str,
+        record: int | None = None,
+        cursor: str | None = None,
+        limit: int = 40,
+    ) -> lookups.DroppedTools:
+        """The results that were dropped or shortened: all of them, or one record's."""
+        with self.store.reading() as db:
+            row = conversations.require(db, checked_id(conversation))
+            folder = f"{self.home / str(row.id)}{os.sep}"
+            return lookups.dropped_tools(db, row, folder, record, cursor, max(1, limit))
+
+    def list_window_records(
+        self,
+        conversation: str | None = None,
+        *,
+        tool: str | None = None,
+        strategy: str | None = None,
+        hold: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        cursor: str | None = None,
+        limit: int = 10,
+    ) -> lookups.RecordPage:
+        """Records, newest first: one conversation's, or everyone's."""
+        name = None if conversation is None else checked_id(conversation)
+        wanted = {"tool": tool, "strategy": strategy, "hold": hold, "since": since, "until": until}
+        with self.store.reading() as db:
+            return lookups.record_page(db, name, cursor, max(1, limit), **wanted)
+
+    def list_conversations(
+        self, cursor: str | None = None, limit: int = 20
+    ) -> lookups.ConversationPage:
+        """Conversations, the most recently added to first."""
+        with self.store.reading() as db:
+            return lookups.conversation_page(db, cursor, max(1, limit))
+
+    def label(self, conversation: str, *, host: str, project: str | None = None) -> None:
+        """Notes where a conversation took place, for listings."""
+        with self.store.writing() as db:
+            row = conversations.require(db, checked_id(conversation))
+            conversations.update(db, row, host=host, project=project or row.project)
+
+    def export(self, conversation: str) -> list[Message]:
+        """The ledger's messages as they were given, less any that were superseded or discarded."""
+        with self.store.reading() as db:
+            return list(messages.export(db, conversations.require(db, checked_id(conversation)).id))
+
+    def forget(self, conversation: str) -> None:
+        """Erases a conversation, its records and its files."""
+        self._forget(lambda db: [conversations.require(db, checked_id(conversation))])
+
+    def forget_older_than(self, days: float) -> list[str]:
+        """Erases the conversations that have been idle this long, and returns their ids."""
+        if not days >= 0:
+            raise InputError(f"days is {days!r}; allowed: a number, at least 0")
+        return self._forget(lambda db: conversations.idle_since(db, self.clock() - days * DAY))
+
+    def _forget(self, choose: Callable[[Any], list[conversations.Row]]) -> list[str]:
+        with self.store.writing() as db:
+            rows = choose(db)
+            for row in rows:
+                erasure.forget(db, self.home, row)
+                self.store.windows.evict(row.id)
+        if rows:
+            self.store.scrub(rewrite=True)
+        return [row.name for row in rows]
+
+
+def _copied(value: Any) -> Any:
+    """Callers edit what they are given, and the window in memory must not change with it."""
+    if type(value) is dict:
+        return {k: v if type(v) is str else _copied(v) for k, v in value.items()}
+    return list(map(_copied, value)) if type(value) is list else value

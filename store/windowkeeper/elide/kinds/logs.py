@@ -1,0 +1,62 @@
+"""Logs, and test or build output: the errors, what surrounds them, and the ending."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, TROUBLE, VITAL, Shape, share
+
+CONTEXT = 2  # lines on each side of an error
+ENDING = 3
+
+_LOG_LINE = re.compile(
+    r".{0,40}?(?:\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b)"
+    r"|.*\b(?:PASSED|FAILED|SKIPPED)\b|\s*(?:ok|PASS|FAIL|[✓✔✗✘]|=== RUN|--- \w+:|\[ ?\d+[/%])"
+    r"|\s*(?:Compiling|Downloading|Collecting|Installing|Building|npm|gcc|cc|clang|make)\b"
+)
+_REPORT = re.compile(
+    r"Traceback \(most|=+ test session starts|goroutine \d+ \[|\s+at \S+ ?\(.*:\d+"
+)
+_VARYING = re.compile(r"[\w-]*\d[\w-]*")
+_WARNING = re.compile(r"\bwarn(?:ing)?\b")
+
+
+def shape(lines: Sequence[str]) -> Shape | None:
+    if share(_LOG_LINE, [line[:200] for line in lines]) < 0.4 and not any(
+        map(_REPORT.match, lines)
+    ):
+        return None
+    patterns = [_VARYING.sub("0", line[:200]) for line in lines]
+    alike = Counter(patterns)
+    weights = [PLAIN if alike[pattern] < 3 else NOISE for pattern in patterns]
+    seen: set[str] = set()
+    for index, pattern in enumerate(patterns):
+        if pattern in seen:
+            continue  # the first of like lines stands for the rest
+        seen.add(pattern)
+        if TROUBLE.search(pattern.lower()):
+            for near in range(max(0, index - CONTEXT), min(len(lines), index + CONTEXT + 1)):
+                weights[near] = max(weights[near], NOTABLE)
+            weights[index] = 2 * VITAL
+        else:
+            warns = _WARNING.search(pattern.lower())
+            weights[index] = max(weights[index], NOTABLE if warns else PLAIN)
+    for index in range(max(0, len(lines) - ENDING), len(lines)):
+        weights[index] = max(weights[index], NOTABLE)
+    return Shape("log", weights, _tracebacks(lines))
+
+
+def _tracebacks(lines: Sequence[str]) -> list[int]:
+    """Ties each frame to its exception: after it in Python, before it elsewhere."""
+    parents = [-1] * len(lines)
+    head = -1
+    for index, line in enumerate(lines):
+        if line[:1] in (" ", "\t"):
+            parents[index] = head
+        elif head >= 0 and lines[head].startswith("Traceback"):
+            parents[head], head = index, index
+        else:
+            head = index
+    return parents

@@ -1,0 +1,41 @@
+"""Accessibility snapshots and HTML: what can be read or acted on, without the scaffolding."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, VITAL, Shape, share
+
+_NODE = re.compile(r"\s*(?:\[\w+\] \w|- \w+.*\[ref=|uid=\w+ \w|StaticText |- (?:text|/url):)")
+_TAG = re.compile(r"\s*</?[a-zA-Z!][^>]*>")
+_PLACE = re.compile(r"(?i)\W*(?:current |page )(?:url|title):|\s*RootWebArea|.*<title>")
+_CONTROL = re.compile(
+    r"\b(?:button|link|textbox|searchbox|combobox|checkbox|radio|menuitem|tab|option|heading"
+    r"|alert|dialog) ['\"][^'\"]|<(?:a|button|input|select|textarea|form|h[1-3])\b"
+)
+_WORDS = re.compile(r"""['"][^'"\s]|(?:text|/url|\]): \S""")
+_MARKUP = re.compile(r"<[^<>]*>")
+_HIDDEN = re.compile(r"<(/?)(?:script|style|svg)\b")
+
+
+def shape(lines: Sequence[str]) -> Shape | None:
+    is_html = share(_TAG, lines) > 0.4
+    if not is_html and share(_NODE, lines) < 0.4:
+        return None
+    weights = []
+    hidden = False
+    for line in lines:
+        was_hidden = hidden
+        for closing in _HIDDEN.findall(line) if is_html else ():
+            hidden = not closing
+        if _PLACE.match(line):
+            weights.append(VITAL)
+        elif _CONTROL.search(line):
+            weights.append(NOTABLE)
+        elif hidden or was_hidden or (is_html and _HIDDEN.search(line)):
+            weights.append(NOISE / 3)
+        else:
+            says = _MARKUP.sub("", line).strip() if is_html else _WORDS.search(line)
+            weights.append(PLAIN if says else NOISE / 3)
+    return Shape("page", weights, [-1] * len(lines))

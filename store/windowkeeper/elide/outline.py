@@ -1,0 +1,96 @@
+"""A text analysed once: its units, what each costs and is worth, and its lines in the file."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate, groupby
+
+from windowkeeper.elide import layout
+from windowkeeper.elide.kinds import uncoloured
+from windowkeeper.elide.kinds.json_records import add_json
+from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
+from windowkeeper.elide.units import Units
+from windowkeeper.elide.words import words
+from windowkeeper.tokens import count_each
+
+LONG_JSON_LINE = 200
+_EXIT_STATUS = re.compile(r"(?i)\W*(?:process )?(?:exit(?:ed)?|return) ?(?:with )?(?:code|status)")
+_SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
+
+
+class Outline:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        units = _split(text)
+        self.kind, self.texts, self.rows = units.kind, units.texts, units.rows
+        self.weights, self.parents = units.weights, units.parents
+        self._spacious = units.spacious
+        edges = [*range(min(4, len(self))), *range(max(0, len(self) - 3), len(self))]
+        for index in edges[:1] + edges[-1:]:
+            self.weights[index] = max(self.weights[index], NOTABLE)
+        self.exit_status = next((i for i in edges if _EXIT_STATUS.match(self.texts[i])), None)
+        if self.exit_status is not None:
+            self.weights[self.exit_status] = VITAL
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def shown(self) -> list[str]:
+        """Each unit as an excerpt shows it: JSON loses its indentation."""
+        shown = list(self.texts)
+        for index in self._spacious:
+            if "\n" in (text := shown[index]):
+                ends_record = text.endswith(("}\n", "},\n"))
+                shown[index] = _SPACE_OUTSIDE_STRINGS.sub(r"\1", text) + "\n" * ends_record
+        return shown
+
+    @cached_property
+    def tokens(self) -> list[int]:
+        return count_each(self.shown)
+
+    @cached_property
+    def words(self) -> list[tuple[str, ...]]:
+        texts = map(uncoloured, self.texts) if "\x1b" in self.text else self.texts
+        return [tuple(sorted(words(text))) for text in texts]
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Where each unit starts in the text, and then where the text ends."""
+        return [0, *accumulate(map(len, self.texts))]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        natural = accumulate(map(len, layout.split_lines(self.text)))
+        return sorted([0, *natural, *layout.breaks(self.text)])
+
+    def lines(self, start: int, end: int) -> tuple[int, int, bool]:
+        """The first and last line in the file of these units, and whether they fill both."""
+        starts, begin, finish = self._line_starts, self.offsets[start], self.offsets[end]
+        first, last = bisect_right(starts, begin), bisect_right(starts, finish - 1)
+        return first, last, starts[first - 1] == begin and starts[last] == finish
+
+
+def _split(text: str) -> Units:
+    units = Units()
+    if layout.JSON_START.match(text) and text.lstrip()[0] != '"':
+        units.kind = "json"
+        add_json(units, text)
+        return units
+    largest = 0
+    for is_json, group in groupby(layout.split_lines(text), _is_json_line):
+        lines = list(group)
+        if is_json:
+            add_json(units, "".join(lines))
+            continue
+        readable = uncoloured("".join(lines)).replace("\r\n", "\n").split("\n")[: len(lines)]
+        kind = units.add_lines(lines, readable)
+        if len(lines) > largest:
+            units.kind, largest = kind, len(lines)
+    return units
+
+
+def _is_json_line(line: str) -> bool:
+    return len(line) >= LONG_JSON_LINE and line[0] in "{[" and bool(layout.JSON_START.match(line))

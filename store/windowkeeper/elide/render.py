@@ -1,0 +1,65 @@
+"""The one renderer: the units that stay, verbatim and in order, with a marker in every gap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+from windowkeeper.elide.marker import Span, counted, marker
+from windowkeeper.elide.outline import Outline
+
+LARGE_GAP = 60  # units from which a gap is worth a span of its own
+
+
+def runs(kept: Sequence[int]) -> Iterator[tuple[bool, int, int]]:
+    """For each run of kept or lost units: whether it is kept, its start and its end."""
+    start = 0
+    for is_kept, run in groupby(kept):
+        end = start + len(list(run))
+        yield bool(is_kept), start, end
+        start = end
+
+
+def render(
+    outline: Outline,
+    kept: Sequence[int],
+    path: str,
+    labels: Mapping[int, str] | None = None,
+    exact: bool = False,
+) -> str:
+    """`labels` words the gaps that start at those units. `exact` keeps JSON's white space."""
+    if all(kept):
+        return outline.text
+    texts = outline.texts if exact else outline.shown
+    all_runs = list(runs(kept))
+    small = [(a, b) for is_kept, a, b in all_runs if not is_kept and b - a < LARGE_GAP]
+    out: list[str] = []
+    for is_kept, start, end in all_runs:
+        if is_kept:
+            out.append("".join(texts[start:end]))
+            continue
+        what = (labels or {}).get(start) or describe(outline, start, end)
+        where: Span | None = Span(path, *outline.lines(start, end)[:2])
+        if len(small) > 1 and (start, end) == small[-1]:
+            what, where = f"{what}; all gaps", Span(path, *outline.lines(small[0][0], end)[:2])
+        elif len(small) > 1 and end - start < LARGE_GAP:
+            where = None
+        opening = "\n" if out and not out[-1].endswith("\n") else ""
+        out.append(opening + marker(what, where) + "\n" * (end < len(outline)))
+    return "".join(out)
+
+
+def describe(outline: Outline, start: int, end: int, adjective: str = "") -> str:
+    first, last, whole_lines = outline.lines(start, end)
+    rows, in_rows, at = 0, 0, start
+    while outline.rows and at < end:
+        past = outline.rows.get(at, end + 1)
+        if past <= end:
+            rows, in_rows, at = rows + 1, in_rows + past - at, past
+        else:
+            at += 1
+    if in_rows == end - start:
+        return counted(rows, f"{adjective}row")
+    characters = outline.offsets[end] - outline.offsets[start]
+    size, noun = (last - first + 1, "line") if whole_lines else (characters, "character")
+    return counted(size, adjective + noun) + (f", with {counted(rows, 'row')}" if rows > 1 else "")

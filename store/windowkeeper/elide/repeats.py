@@ -1,0 +1,122 @@
+"""Plain repetition, which a new result can lose without the model missing anything."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from windowkeeper.elide.outline import Outline
+from windowkeeper.elide.render import describe, render, runs
+from windowkeeper.tokens import count_tokens
+
+Key = TypeVar("Key", bound=Hashable)
+
+SHORTEST_RUN = 50  # tokens of repeated lines that are worth a marker
+SHORTEST_STRETCH = 120  # tokens shared with an earlier result that are worth one
+LARGEST_SEARCH = 200_000  # characters; the search for shared stretches is quadratic at worst
+_TIMESTAMP = re.compile(
+    r"(?<![\w:.-])(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"(?![\w-]|:\w)"
+)
+
+
+@dataclass(frozen=True)
+class Folded(Generic[Key]):
+    text: str
+    sources: frozenset[Key]  # the earlier results that must stay in view
+
+
+def fold_repeats(
+    outline: Outline, path: str, shown: Mapping[Key, str], is_file: bool = False
+) -> Folded[Key] | None:
+    """The text less its repeated lines, and less long stretches that `shown` has in full.
+
+    A file gets no holes: it stays whole, unless all of it is shown already.
+    """
+    kept = bytearray([1]) * len(outline)
+    labels: dict[int, str] = {}
+    sources: set[Key] = set()
+
+    def lose(start: int, end: int, label: str) -> None:
+        kept[start:end] = bytes(end - start)
+        labels[start] = label
+
+    same = next((key for key, text in shown.items() if text == outline.text), None)
+    if same is not None and count_tokens(outline.text) >= SHORTEST_STRETCH:
+        sources.add(same)
+        lose(0, len(outline), f"{describe(outline, 0, len(outline))}, as in an earlier result")
+    elif not is_file and outline.kind not in ("code", "diff"):
+        for start, end, key in _shared_stretches(outline, shown):
+            sources.add(key)
+            lose(start, end, f"{describe(outline, start, end)}, as in an earlier result")
+        for start, end in _repeated_runs(outline, kept):
+            lose(start, end, describe(outline, start, end, "duplicate "))
+    if not labels:
+        return None
+    return Folded(render(outline, kept, path, labels, exact=True), frozenset(sources))
+
+
+def _repeated_runs(outline: Outline, kept: bytearray) -> list[tuple[int, int]]:
+    """Runs of whole lines that the text has already had."""
+    lines = _TIMESTAMP.sub("T", "\0\0".join(outline.texts)).split("\0\0")
+    if len(lines) != len(outline):  # the text has NULs of its own
+        lines = [_TIMESTAMP.sub("T", text) for text in outline.texts]
+    if len(set(lines)) == len(lines):
+        return []
+    fresh = bytearray([1]) * len(lines)
+    seen: set[str] = set()
+    for index, line in enumerate(lines):
+        # A field or an indented line means something else under another parent.
+        stands_alone = outline.parents[index] < 0 or outline.kind == "log"
+        repeats = line in seen if stands_alone else line == lines[index - 1]
+        # The ending stays, and so does a line beside another gap.
+        free = 0 < index < len(lines) - 1 and all(kept[index - 1 : index + 2])
+        fresh[index] = not (repeats and free and line.endswith(("\n", "\\n")))
+        seen.add(line)
+    found = [(start, end) for is_fresh, start, end in runs(fresh) if not is_fresh]
+    return [(start, end) for start, end in found if _worth(outline, start, end, SHORTEST_RUN)]
+
+
+def _shared_stretches(outline: Outline, shown: Mapping[Key, str]) -> list[tuple[int, int, Key]]:
+    """Runs of units that stand, character for character, in one earlier text."""
+    stretches = []
+    offsets, text = outline.offsets, outline.text
+    sources = _likely_sources(outline, shown)
+    start = 1  # the first line says what the result is
+    while sources and start < len(outline):
+        end, source = start, None
+        for key, earlier in sources.items():
+            step = max(1, end - start + 1)
+            reach = start
+            while step:  # gallop, then close in
+                probe = min(reach + step, len(outline))
+                found = probe > reach and text[offsets[start] : offsets[probe]] in earlier
+                reach, step = (probe, step * 2) if found else (reach, step // 2)
+            if reach > end:
+                end, source = reach, key
+        if source is not None and _worth(outline, start, end, SHORTEST_STRETCH):
+            stretches.append((start, end, source))
+            end += 1  # no two markers side by side
+        start = max(end, start + 1)
+    return stretches
+
+
+def _likely_sources(outline: Outline, shown: Mapping[Key, str]) -> dict[Key, str]:
+    """The few earlier texts that share most of some sampled runs, where searching is cheap."""
+    if len(outline.text) > LARGEST_SEARCH:
+        return {}
+    starts = range(0, len(outline) - 2, len(outline) // 24 + 1)
+    samples = [s for start in starts if len(s := "".join(outline.texts[start : start + 3])) > 30]
+    shared = {
+        key: hits
+        for key, text in shown.items()
+        if len(text) <= LARGEST_SEARCH and (hits := sum(sample in text for sample in samples))
+    }
+    return {key: shown[key] for key in sorted(shared, key=lambda key: -shared[key])[:2]}
+
+
+def _worth(outline: Outline, start: int, end: int, tokens: int) -> bool:
+    stretch = outline.text[outline.offsets[start] : outline.offsets[end]]
+    return len(stretch) >= tokens and count_tokens(stretch) >= tokens

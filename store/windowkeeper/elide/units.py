@@ -1,0 +1,70 @@
+"""Units: the runs of a text that an excerpt keeps or loses whole. Most are lines."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from windowkeeper.elide.kinds import shape_of, uncoloured
+from windowkeeper.elide.kinds.shape import PLAIN
+
+ENORMOUS_LINE = 1000  # characters from which a line may be cut
+_ESCAPED_LINE = re.compile(r"(?<=\\n)")
+# After a sentence or a tag if there is one, else after a word. An id is never cut.
+_CHUNK = re.compile(
+    r".{1,400}\Z|.{100,400}(?:[.!?;] |[。！？\r]|>(?=<))|.{100,400}[\s,，、|]"  # noqa: RUF001
+    r"|.{300}[!#-+\--~]{0,2000}",
+    re.DOTALL,
+)
+
+
+@dataclass(slots=True)
+class Units:
+    """Columns with one entry for each unit. Joined, the texts are the original."""
+
+    kind: str = "text"
+    texts: list[str] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    rows: dict[int, int] = field(default_factory=dict)  # a record's first unit -> the one past it
+    spacious: set[int] = field(default_factory=set)  # JSON whose outer white space may go
+
+    def add(self, text: str, weight: float = PLAIN, parent: int = -1) -> int:
+        self.texts.append(text)
+        self.weights.append(weight)
+        self.parents.append(parent)
+        return len(self.texts) - 1
+
+    def add_lines(self, lines: list[str], readable: list[str], parent: int = -1) -> str:
+        """Adds lines, rated by how they read, and returns their kind."""
+        shape = shape_of(readable)
+        start = len(self.texts)
+        if max(map(len, lines)) < ENORMOUS_LINE:
+            self.texts += lines
+            self.weights += shape.weights
+            self.parents += [parent if above < 0 else start + above for above in shape.parents]
+            return shape.kind
+        firsts = []
+        for line, weight in zip(lines, shape.weights, strict=True):
+            firsts.append(len(self.texts))
+            self.add_enormous(line) if len(line) >= ENORMOUS_LINE else self.add(line, weight)
+        for first, above in zip(firsts, shape.parents, strict=True):
+            self.parents[first] = parent if above < 0 else firsts[above]
+        return shape.kind
+
+    def add_enormous(self, line: str, parent: int = -1) -> str:
+        """Adds a line in pieces: the lines escaped inside it, or else its sentences."""
+        inner = [piece for piece in _ESCAPED_LINE.split(line) if piece]
+        if len(inner) > 1:
+            return self.add_lines(inner, [_unescaped(piece) for piece in inner], parent)
+        chunks = _CHUNK.findall(line)
+        first = len(self.texts)
+        shape = shape_of([uncoloured(chunk) for chunk in chunks])
+        for index, (chunk, weight) in enumerate(zip(chunks, shape.weights, strict=True)):
+            self.add(chunk, weight, first if index else parent)
+        return shape.kind
+
+
+def _unescaped(line: str) -> str:
+    line = uncoloured(line).removesuffix("\\n").removesuffix("\\r").rstrip("\\")
+    return line.replace("\\t", "\t").replace('\\"', '"')

@@ -1,0 +1,97 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from windowkeeper.errors import InputError
+from windowkeeper.formats import base, media
+from windowkeeper.formats.base import Block, Format, Kind, Message, Part
+
+ROLES: dict[str, Kind] = {"user": "user", "assistant": "reply", "system": "system"}
+OWN_BLOCKS = {"thinking", "redacted_thinking", "image", "document", "search_result", "compaction"}
+PROMPT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Anthropic(Format):
+    name = "anthropic"
+    results_share_message = True
+    signs_prefix = True
+    system_precedes_model = True
+
+    def claims(self, message: Message) -> bool:
+        kinds = base.block_types(message)
+        return any(k in OWN_BLOCKS or k.endswith(("tool_use", "tool_result")) for k in kinds)
+
+    def read(self, message: Message) -> list[Part]:
+        kind = base.role_kind(message, ROLES)
+        return [_part(block, kind) for block in base.content_blocks(message)]
+
+    def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
+        old = message["content"][index]
+        new: Block = {"type": "text", "text": text}
+        if old["type"] == "tool_result":
+            new = {
+                **old,
+                "content": base.rewritten_content(old["content"], new, keep_media, _block),
+            }
+        return self.with_block(message, index, new)
+
+    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
+        match usage:
+            case {"iterations": [*_, dict(last)]}:
+                usage = last
+        if base.whole_number(usage, "input_tokens") is None:
+            return None
+        return sum(base.whole_number(usage, key) or 0 for key in PROMPT_FIELDS)
+
+    def tool_definition(self, name: str, description: str, schema: Block) -> Block:
+        return {"name": name, "description": description, "input_schema": schema}
+
+
+def _part(block: Block, kind: Kind) -> Part:
+    block_type = base.field(block, "type", str)
+    needs = {"tool_use": "reply", "tool_result": "user"}.get(block_type, kind)
+    if needs != kind:
+        role = "an assistant" if needs == "reply" else "a user"
+        raise InputError(f"a {block_type} block belongs in {role} message")
+    if block_type == "tool_result":
+        inner = [] if block.get("content") is None else base.content_blocks(block)
+        call_id, running = (
+            base.optional_text(block, "tool_use_id"),
+            block.get("status") == "running",
+        )
+        return base.result_of([_block(b) for b in inner], call_id=call_id, running=running)
+    if kind == "reply" and block_type.endswith("tool_use"):
+        name, call_id = base.field(block, "name", str), base.optional_text(block, "id")
+        arguments = base.to_json(block.get("input", {}))
+        return Part("call", arguments, name or None, call_id, hosted=block_type != "tool_use")
+    if kind == "reply" and block_type.endswith("_tool_result"):
+        call_id = base.optional_text(block, "tool_use_id")
+        return base.opaque("result", block.get("content"), call_id=call_id, hosted=True)
+    if kind == "reply" and block_type in ("thinking", "redacted_thinking"):
+        text = base.optional_text(block, "thinking") or ""
+        sealed = base.sealed_tokens(block.get("signature") or block.get("data"))
+        return Part("thinking", text, unseen_tokens=max(0, sealed - len(text) // 4))
+    if block_type == "text" and not base.field(block, "text", str).strip():
+        return Part("blank")  # the API refuses these, though its own replies have them
+    return _block(block, kind)
+
+
+def _block(block: Block, kind: Kind = "result") -> Part:
+    mime = "image" if block.get("type") == "image" else "application/pdf"
+    match block:
+        case {"type": "text"}:
+            return Part(kind, base.field(block, "text", str), editable=kind == "result")
+        case {"type": "image" | "document", "source": {"type": "base64", "data": str(data)} as s}:
+            item = media.embedded("anthropic", str(s.get("media_type", mime)), data)
+        case {"type": "image" | "document", "source": {"url": str(link)} | {"file_id": str(link)}}:
+            item = media.linked("anthropic", mime, link)
+        case _:
+            return base.opaque(kind, block, pinned=block.get("type") == "compaction")
+    # Later citations point into a document by its index, so a citable one is not replaced.
+    editable = kind in ("user", "result") and not block.get("citations")
+    if kind == "result" and not editable:
+        return Part(kind, unseen_tokens=item.tokens)
+    return Part(kind, media=(item,), editable=editable)

@@ -1,0 +1,169 @@
+"""What every provider format tells us about its messages, and how it patches copies of them."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar
+
+from windowkeeper.errors import InputError
+from windowkeeper.formats.media import Media
+
+Message = dict[str, Any]
+Block = dict[str, Any]
+Kind = Literal["system", "user", "reply", "thinking", "call", "result", "blank"]
+T = TypeVar("T")
+
+_ENCODED = re.compile(r"[A-Za-z0-9+/_=-]{200,}")
+_JSON_TYPES: dict[type, str] = {str: "a string", list: "an array", dict: "an object"}
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The facts about one block of a message, or about a whole message that has no blocks."""
+
+    kind: Kind
+    text: str = ""
+    name: str | None = None
+    call_id: str | None = None
+    media: tuple[Media, ...] = ()
+    unseen_tokens: int = 0  # what the provider bills beyond the text and the media
+    editable: bool = False  # its content may be replaced by text
+    hosted: bool = False  # a call or result that the provider runs, inside a model message
+    running: bool = False  # a result that leaves its call open
+    pinned: bool = False  # the provider needs it in every later request
+
+
+class Format(ABC):
+    name: ClassVar[str]
+    blocks_key: ClassVar[str] = "content"
+    joins_model_messages: ClassVar[bool] = True  # neighbouring model messages are one step
+    results_follow_calls: ClassVar[bool] = True  # nothing may stand between them
+    results_share_message: ClassVar[bool] = False
+    signs_prefix: ClassVar[bool] = False  # an edit invalidates the thinking that follows it
+    system_precedes_model: ClassVar[bool] = False  # no user message may follow a system one
+
+    @abstractmethod
+    def claims(self, message: Message) -> bool:
+        """Whether the message has something that only this format has."""
+
+    @abstractmethod
+    def read(self, message: Message) -> list[Part]:
+        """The message's parts. Raises InputError if the message is malformed."""
+
+    @abstractmethod
+    def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
+        """A copy in which the editable part at `index` holds this text."""
+
+    @abstractmethod
+    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
+        """The size of the whole prompt, if this is one of the format's usage objects."""
+
+    @abstractmethod
+    def tool_definition(self, name: str, description: str, schema: Block) -> Block: ...
+
+    def user_message(self, text: str) -> Message:
+        return {"role": "user", "content": text}
+
+    def select(self, message: Message, indexes: Sequence[int]) -> Message:
+        """A copy with only these blocks."""
+        return {**message, self.blocks_key: [message[self.blocks_key][i] for i in indexes]}
+
+    def with_block(self, message: Message, index: int, block: Block) -> Message:
+        blocks = list(message[self.blocks_key])
+        blocks[index] = block
+        return {**message, self.blocks_key: blocks}
+
+
+def field(holder: Block, key: str, expected: type[T]) -> T:
+    value = holder.get(key)
+    if not isinstance(value, expected):
+        found = f"it is {value!r:.60}" if key in holder else "it is missing"
+        raise InputError(f'"{key}" must be {_JSON_TYPES[expected]}, but {found}')
+    return value
+
+
+def optional_text(holder: Block, key: str) -> str | None:
+    return None if holder.get(key) in (None, "") else field(holder, key, str)
+
+
+def objects(holder: Block, key: str) -> list[Block]:
+    items = field(holder, key, list)
+    for index, item in enumerate(items):
+        if not isinstance(item, dict):
+            raise InputError(f'"{key}"[{index}] must be an object, but it is {item!r:.60}')
+    return items
+
+
+def content_blocks(holder: Block, key: str = "content", text_type: str = "text") -> list[Block]:
+    """Content as blocks, whether it was given as blocks or as one string."""
+    content = holder.get(key)
+    if isinstance(content, str):
+        return [{"type": text_type, "text": content}]
+    if not isinstance(content, list):
+        found = f"it is {content!r:.60}" if key in holder else "it is missing"
+        raise InputError(f'"{key}" must be a string or an array, but {found}')
+    return objects(holder, key)
+
+
+def block_types(message: Message) -> set[str]:
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else []
+    return {str(block.get("type")) for block in blocks if isinstance(block, dict)}
+
+
+def role_kind(message: Message, kinds: Mapping[str, Kind]) -> Kind:
+    role = message.get("role")
+    if not isinstance(role, str) or role not in kinds:
+        raise InputError(f'"role" is {role!r:.60}; allowed: {", ".join(kinds)}')
+    return kinds[role]
+
+
+def to_json(value: Any) -> str:
+    """JSON as a provider's REST API spells it, with bytes in base64."""
+    return json.dumps(value, ensure_ascii=False, default=lambda b: base64.b64encode(b).decode())
+
+
+def sealed_tokens(encoded: Any) -> int:
+    """Encrypted content is billed as the text inside: 3 bytes in 4 characters, 4 to a token."""
+    return len(encoded) * 3 // 16 if isinstance(encoded, str | bytes) else 0
+
+
+def opaque(kind: Kind, block: Any, **facts: Any) -> Part:
+    """A block that we pass through untouched, and count by its JSON."""
+    text = to_json(block)
+    sealed = sum(map(sealed_tokens, _ENCODED.findall(text)))
+    return Part(kind, _ENCODED.sub("…", text), unseen_tokens=sealed, **facts)
+
+
+def result_of(inner: Sequence[Part], **facts: Any) -> Part:
+    """One result from the parts inside it. Those that are not editable stay through any edit."""
+    editable = [part for part in inner if part.editable]
+    return Part(
+        "result",
+        "\n".join(part.text for part in editable if not part.media),
+        media=tuple(item for part in editable for item in part.media),
+        unseen_tokens=sum(p.unseen_tokens + len(p.text) // 3 for p in inner if not p.editable),
+        editable=bool(editable),
+        **facts,
+    )
+
+
+def rewritten_content(
+    content: str | list[Block], text_block: Block, keep_media: bool, read: Callable[[Block], Part]
+) -> str | list[Block]:
+    """A result's content with one text block in place of all that is editable."""
+    if isinstance(content, str):
+        return str(text_block["text"])
+    parts = [(block, read(block)) for block in content]
+    stay = [block for block, part in parts if not part.editable or (keep_media and part.media)]
+    return [text_block, *stay]
+
+
+def whole_number(usage: Mapping[str, Any], key: str) -> int | None:
+    value = usage.get(key)
+    return value if type(value) is int and value >= 0 else None

@@ -1,0 +1,120 @@
+"""Gemini `contents`, in the REST API's camelCase or the Python SDK's snake_case."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from windowkeeper.formats import base, media
+from windowkeeper.formats.base import Block, Format, Kind, Message, Part
+
+ROLES: dict[str, Kind] = {"user": "user", "model": "reply", "tool": "user", "function": "user"}
+CAMEL_CASE = {
+    "function_call": "functionCall",
+    "function_response": "functionResponse",
+    "thought_signature": "thoughtSignature",
+    "inline_data": "inlineData",
+    "file_data": "fileData",
+    "file_uri": "fileUri",
+    "mime_type": "mimeType",
+    "media_resolution": "mediaResolution",
+    "prompt_token_count": "promptTokenCount",
+}
+SHORT_ERROR = 400  # characters up to which an error stays beside a shortened output
+
+
+class Gemini(Format):
+    name = "gemini"
+    blocks_key = "parts"
+    results_share_message = True
+
+    def claims(self, message: Message) -> bool:
+        return "parts" in message
+
+    def read(self, message: Message) -> list[Part]:
+        kind = base.role_kind({"role": message.get("role") or "user"}, ROLES)
+        return [_signed_part(_camel(part), kind) for part in base.objects(message, "parts")]
+
+    def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
+        old = message["parts"][index]
+        key = next((k for k in ("functionResponse", "function_response") if old.get(k)), None)
+        if key is None:
+            return self.with_block(message, index, {"text": text})
+        result = {k: v for k, v in old[key].items() if keep_media or k != "parts"}
+        response = result.get("response") or {}
+        result["response"] = {_text_key(response) or "output": text}
+        if "error" in response and "error" not in result["response"]:
+            short = len(base.to_json(response["error"])) <= SHORT_ERROR
+            result["response"]["error"] = response["error"] if short else "see output"
+        return self.with_block(message, index, {**old, key: result})
+
+    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
+        return base.whole_number(_camel(usage), "promptTokenCount")
+
+    def tool_definition(self, name: str, description: str, schema: Block) -> Block:
+        declaration = {"name": name, "description": description, "parametersJsonSchema": schema}
+        return {"functionDeclarations": [declaration]}
+
+    def user_message(self, text: str) -> Message:
+        return {"role": "user", "parts": [{"text": text}]}
+
+
+def _camel(holder: Mapping[str, Any]) -> Block:
+    return {CAMEL_CASE.get(key, key): value for key, value in holder.items() if value is not None}
+
+
+def _text_key(response: Block) -> str | None:
+    """The key of a response that is just one text."""
+    keys = list(response)
+    return keys[0] if len(keys) == 1 and isinstance(response[keys[0]], str) else None
+
+
+def _signed_part(block: Block, kind: Kind) -> Part:
+    sealed = base.sealed_tokens(block.pop("thoughtSignature", None))
+    part = _part(block, kind)
+    if not sealed:
+        return part
+    return replace(part, unseen_tokens=part.unseen_tokens + sealed, editable=False)
+
+
+def _part(block: Block, kind: Kind) -> Part:
+    if "functionCall" in block and kind == "reply":
+        call = base.field(block, "functionCall", dict)
+        name, call_id = base.field(call, "name", str), base.optional_text(call, "id")
+        return Part("call", base.to_json(call.get("args") or {}), name or None, call_id)
+    if "functionResponse" in block:
+        return _result(_camel(base.field(block, "functionResponse", dict)))
+    if "text" in block:
+        thought = kind == "reply" and block.get("thought")
+        return Part("thinking" if thought else kind, base.field(block, "text", str))
+    if item := _media(block):
+        return Part(kind, media=(item,), editable=kind == "user")
+    return base.opaque(kind, block)
+
+
+def _result(result: Block) -> Part:
+    response = base.field(result, "response", dict) if "response" in result else {}
+    key = _text_key(response)
+    attached = base.objects(result, "parts") if "parts" in result else []
+    return Part(
+        "result",
+        base.to_json(response) if key is None else response[key],
+        base.optional_text(result, "name"),
+        base.optional_text(result, "id"),
+        tuple(item for part in attached if (item := _media(_camel(part)))),
+        unseen_tokens=4,  # the object around the text
+        editable=True,
+    )
+
+
+def _media(block: Block) -> media.Media | None:
+    key = next((key for key in ("inlineData", "fileData") if key in block), None)
+    if key is None:
+        return None
+    source = _camel(base.field(block, key, dict))
+    mime, resolution = str(source.get("mimeType", "image")), block.get("mediaResolution")
+    level = str(resolution.get("level")) if isinstance(resolution, dict) else ""
+    if isinstance(data := source.get("data"), str | bytes):
+        return media.embedded("gemini", mime, data, level)
+    return media.linked("gemini", mime, str(source.get("fileUri")), level)

@@ -1,0 +1,110 @@
+"""Images, documents and sound: what providers charge for them, and the files they leave as."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+from dataclasses import dataclass
+from math import ceil, sqrt
+from typing import Literal
+
+import imagesize
+
+Provider = Literal["openai", "anthropic", "gemini"]
+
+SUFFIXES = {
+    "image/png": "png",
+    "image/jpeg": "jpg",
+    "image/gif": "gif",
+    "image/webp": "webp",
+    "application/pdf": "pdf",
+    "audio/wav": "wav",
+    "audio/mp3": "mp3",
+    "text/plain": "txt",
+}
+UNKNOWN_SIZE = (1092, 1092)  # an image behind a URL, which we never fetch
+PAGE_TOKENS = {"openai": 1500, "anthropic": 2300, "gemini": 560}
+GEMINI_IMAGE_TOKENS = {"LOW": 280, "MEDIUM": 560, "HIGH": 1120, "ULTRA_HIGH": 2240}
+ANTHROPIC_IMAGE_CAP = 4784
+SOUND_BYTES_PER_TOKEN = 500  # 32 tokens a second at 128 kbit/s
+
+_DATA_URL = re.compile(r"data:([^;,]*)[^,]*,")
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    mime: str
+    data: str | bytes  # base64 or raw; for a link, the URL or the file's id
+    tokens: int
+    is_link: bool = False
+
+    @property
+    def noun(self) -> str:
+        return "image" if self.mime.startswith("image") else "file"
+
+    @property
+    def suffix(self) -> str:
+        return "txt" if self.is_link else SUFFIXES.get(self.mime, "bin")
+
+    def content(self) -> bytes:
+        return str(self.data).encode() if self.is_link else _decoded(self.data)
+
+
+def embedded(provider: Provider, mime: str, data: str | bytes, detail: str = "") -> Media:
+    """Media sent inside the message, as bytes, base64 or a data URL."""
+    if isinstance(data, str) and (url := _DATA_URL.match(data)):
+        mime, data = url[1], data[url.end() :]
+    return Media(mime, data, _price(provider, mime, _decoded(data), detail))
+
+
+def linked(provider: Provider, mime: str, link: str, detail: str = "") -> Media:
+    if link.startswith("data:"):
+        return embedded(provider, mime, link, detail)
+    return Media(mime, link, _price(provider, mime, b"", detail), is_link=True)
+
+
+def _decoded(data: str | bytes) -> bytes:
+    if isinstance(data, bytes):
+        return data
+    try:
+        return base64.urlsafe_b64decode(data + "==")  # takes both alphabets
+    except ValueError:
+        return data.encode()
+
+
+def _price(provider: Provider, mime: str, content: bytes, detail: str) -> int:
+    if mime.startswith("image"):
+        width, height = imagesize.get(io.BytesIO(content))
+        width, height = (width, height) if min(width, height) > 0 else UNKNOWN_SIZE
+        return _image_tokens(provider, width, height, detail)
+    if content and mime.startswith(("audio", "video")):
+        return ceil(len(content) / SOUND_BYTES_PER_TOKEN)
+    if content and mime.startswith("text"):
+        return ceil(len(content) / 3)
+    return _pages(content) * PAGE_TOKENS[provider]
+
+
+def _image_tokens(provider: Provider, width: int, height: int, detail: str) -> int:
+    if provider == "gemini":
+        return GEMINI_IMAGE_TOKENS.get(detail.removeprefix("MEDIA_RESOLUTION_"), 1120)
+    if provider == "anthropic":
+        return min(ANTHROPIC_IMAGE_CAP, ceil(width / 28) * ceil(height / 28))
+    if detail == "low":
+        return 85
+    # The model is unknown here, so take the dearer of OpenAI's tiles and patches.
+    scale = min(1, 2048 / max(width, height), 768 / min(width, height))
+    tiles = 85 + 170 * ceil(width * scale / 512) * ceil(height * scale / 512)
+    scale = min(1, sqrt(1536 * 32 * 32 / (width * height)))
+    return max(tiles, ceil(width * scale / 32) * ceil(height * scale / 32))
+
+
+def _pages(content: bytes) -> int:
+    if not content.startswith(b"%PDF"):
+        return 1
+    import pypdf  # slow to import, and rarely needed
+
+    try:
+        return max(1, len(pypdf.PdfReader(io.BytesIO(content)).pages))
+    except Exception:  # pypdf raises many kinds; whether the file is sound is the provider's call
+        return 1

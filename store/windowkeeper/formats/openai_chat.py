@@ -1,0 +1,100 @@
+"""OpenAI Chat Completions, and the servers that imitate it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from windowkeeper.formats import base, media
+from windowkeeper.formats.base import Block, Format, Kind, Message, Part
+
+ROLES: dict[str, Kind] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "reply",
+    "tool": "result",
+    "function": "result",
+}
+OWN_KEYS = {"tool_calls", "tool_call_id", "function_call", "reasoning_content", "refusal", "audio"}
+OWN_BLOCKS = {"image_url", "file"}
+
+
+class OpenAIChat(Format):
+    name = "openai-chat"
+    joins_model_messages = False
+
+    def claims(self, message: Message) -> bool:
+        return (
+            message.get("role") in ("tool", "function")
+            or not OWN_KEYS.isdisjoint(message)
+            or not OWN_BLOCKS.isdisjoint(base.block_types(message))
+        )
+
+    def read(self, message: Message) -> list[Part]:
+        kind = base.role_kind(message, ROLES)
+        if kind == "reply":
+            return _step(message)
+        parts = [_block(block, kind) for block in base.content_blocks(message)]
+        if kind != "result":
+            return parts
+        name = base.optional_text(message, "name")
+        call_id = base.optional_text(message, "tool_call_id")
+        return [base.result_of(parts, name=name, call_id=call_id)]
+
+    def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
+        block = {"type": "text", "text": text}
+        if message["role"] == "user":
+            return self.with_block(message, index, block)
+        content = base.rewritten_content(message["content"], block, keep_media, _block)
+        return {**message, "content": content}
+
+    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
+        return base.whole_number(usage, "prompt_tokens")
+
+    def tool_definition(self, name: str, description: str, schema: Block) -> Block:
+        function = {"name": name, "description": description, "parameters": schema}
+        return {"type": "function", "function": function}
+
+
+def _step(message: Message) -> list[Part]:
+    # Models do return a null content with no calls. It has no parts, so it is never sent.
+    silent = message.get("content") is None and len(message) > 1
+    parts = [] if silent else [_block(block, "reply") for block in base.content_blocks(message)]
+    if message.get("reasoning_content"):
+        parts.append(Part("thinking", base.field(message, "reasoning_content", str)))
+    parts += [
+        base.opaque("reply", message[key]) for key in ("refusal", "audio") if message.get(key)
+    ]
+    if message.get("function_call"):
+        parts.append(_call({"function": message["function_call"]}))
+    if message.get("tool_calls") is not None:
+        parts += map(_call, base.objects(message, "tool_calls"))
+    return parts
+
+
+def _call(call: Block) -> Part:
+    call_id, kind = base.optional_text(call, "id"), call.get("type") or "function"
+    if kind not in ("function", "custom"):
+        return base.opaque("call", call, call_id=call_id)
+    body = base.field(call, kind, dict)
+    arguments = body.get("input" if kind == "custom" else "arguments", "")
+    text = arguments if isinstance(arguments, str) else base.to_json(arguments)
+    return Part("call", text, base.field(body, "name", str) or None, call_id)
+
+
+def _block(block: Block, kind: Kind = "result") -> Part:
+    match block:
+        case {"type": "text"}:
+            return Part(kind, base.field(block, "text", str), editable=kind == "result")
+        case {"type": "image_url", "image_url": {"url": str(url)} as image}:
+            item = media.linked("openai", "image", url, str(image.get("detail")))
+        case {"type": "input_audio", "input_audio": {"data": str(data)} as sound}:
+            item = media.embedded("openai", f"audio/{sound.get('format')}", data)
+        case {"type": "file", "file": {"file_data": str(data)}}:
+            item = media.embedded("openai", "application/pdf", data)
+        case {"type": "file", "file": {"file_id": str(link)}}:
+            item = media.linked("openai", "application/pdf", link)
+        case _:
+            return base.opaque(kind, block)
+    return Part(kind, media=(item,), editable=kind in ("user", "result"))

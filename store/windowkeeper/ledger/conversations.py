@@ -1,0 +1,78 @@
+"""The `conversations` table: one row each, with the counters that a step needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from windowkeeper.errors import NotFoundError
+from windowkeeper.ledger.database import Connection, timestamp
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: int
+    name: str
+    created_at: str
+    updated_at: str
+    format: str | None
+    title: str | None
+    project: str | None
+    host: str | None
+    policy: str | None  # JSON
+    total: int  # messages, less the superseded ones
+    tokens: int  # of the window
+    iteration: int
+    last_part: int
+    marks: int  # the most cache marks that one call brought
+    calibration: str | None  # JSON
+    window_id: int | None  # the latest stored layout
+    settled: str | None  # what the latest record decided on, until more messages come
+    version: int  # rises with every change, so that a process knows when its copy is stale
+
+
+_SELECT = f"SELECT {', '.join(field.name for field in fields(Row))} FROM conversations"
+
+
+def find(db: Connection, name: str) -> Row | None:
+    found = db.execute(f"{_SELECT} WHERE name = ?", [name]).fetchone()
+    return Row(*found) if found else None
+
+
+def find_by_number(db: Connection, number: int) -> Row | None:
+    found = db.execute(f"{_SELECT} WHERE id = ?", [number]).fetchone()
+    return Row(*found) if found else None
+
+
+def require(db: Connection, name: str) -> Row:
+    if row := find(db, name):
+        return row
+    raise NotFoundError(f"there is no conversation {name!r:.200}; {recent_ids(db)}")
+
+
+def recent_ids(db: Connection) -> str:
+    names = ", ".join(f"{row.name!r:.200}" for row in newest(db, 5))
+    return f"recent ids: {names}" if names else "the store is empty"
+
+
+def newest(db: Connection, limit: int, before: tuple[str, int] = ("~", 0)) -> list[Row]:
+    order = "WHERE (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?"
+    return [Row(*found) for found in db.execute(f"{_SELECT} {order}", [*before, limit])]
+
+
+def idle_since(db: Connection, seconds: float) -> list[Row]:
+    found = db.execute(f"{_SELECT} WHERE updated_at < ?", [timestamp(max(0, seconds))])
+    return [Row(*columns) for columns in found]
+
+
+def create(db: Connection, name: str, now: float) -> Row:
+    insert = "INSERT INTO conversations (name, created_at, updated_at) VALUES (?1, ?2, ?2)"
+    db.execute(insert, [name, timestamp(now)])
+    return require(db, name)
+
+
+def update(db: Connection, row: Row, **changes: Any) -> Row:
+    changes["version"] = row.version + 1
+    columns = ", ".join(f"{column} = ?" for column in changes)
+    db.execute(f"UPDATE conversations SET {columns} WHERE id = ?", [*changes.values(), row.id])
+    return replace(row, **changes)

@@ -1,0 +1,85 @@
+"""The `losses` table: each result that left the window, or was shortened, and where it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from windowkeeper.elide.layout import count_lines, lay_out
+from windowkeeper.elide.marker import Span
+from windowkeeper.ledger.database import Connection
+from windowkeeper.window.pieces import Piece
+from windowkeeper.window.record import newly_elided
+from windowkeeper.window.revision import Revision
+from windowkeeper.window.window import ARCHIVE
+
+SHOWN_ARGUMENTS = 100  # characters
+
+
+@dataclass(frozen=True)
+class LostResult:
+    tool: str | None
+    call: str | None  # the call's id
+    arguments: str | None  # their start
+    tokens: int  # of the original
+    how: Literal["dropped", "elided"]
+    recover_at: str | None
+
+
+def insert(db: Connection, conversation: int, revision: Revision, archives: bool) -> None:
+    """Files the revision's losses. They belong to no record until `assign` gives them one."""
+    lost: list[tuple[Piece, str, tuple[str | None, int | None, int | None]]] = [
+        (p, "dropped", (ARCHIVE, *turn.piece_spans[p.number]) if archives else (None, None, None))
+        for turn in revision.dropped
+        for p in turn.pieces
+        if p.part.kind == "result"
+    ]
+    for piece in newly_elided(revision):
+        if text := piece.part.text:
+            lost.append((piece, "elided", (piece.file, 1, count_lines(lay_out(text)))))
+        else:
+            lost.append((piece, "elided", (piece.media_files[0], None, None)))
+    for piece, how, place in sorted(lost, key=lambda loss: loss[0].number):
+        call = revision.before.by_number.get(piece.call or 0)
+        db.execute(
+            "INSERT INTO losses VALUES (NULL, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                *(conversation, piece.number, how, piece.tool, piece.part.call_id, piece.tokens),
+                *place,
+                call.part.text[:SHOWN_ARGUMENTS]
+                if call and (archives or how == "elided")
+                else None,
+            ],
+        )
+
+
+def unrecorded(db: Connection, conversation: int) -> list[int]:
+    query = "SELECT part FROM losses WHERE conversation_id = ? AND record_id IS NULL"
+    return [part for (part,) in db.execute(query, [conversation])]
+
+
+def assign(db: Connection, conversation: int, record: int) -> None:
+    update = "UPDATE losses SET record_id = ? WHERE conversation_id = ? AND record_id IS NULL"
+    db.execute(update, [record, conversation])
+
+
+def revoke(db: Connection, conversation: int, first_part: int) -> None:
+    """Forgets the orphans from this part on that no record has counted: a rewind undid them."""
+    delete = "DELETE FROM losses WHERE conversation_id = ? AND record_id IS NULL AND part >= ?"
+    db.execute(delete, [conversation, first_part])
+
+
+def latest(db: Connection, conversation: int, record: int | None, folder: str) -> list[LostResult]:
+    """The last that happened to each result, in the order in which the results came."""
+    found = db.execute(
+        "SELECT tool, call, arguments, tokens, how, file, first_line, last_line, max(id)"
+        " FROM losses WHERE conversation_id = ?1 AND (?2 IS NULL OR record_id = ?2)"
+        " GROUP BY part ORDER BY part",
+        [conversation, record],
+    )
+    return [
+        LostResult(
+            tool, call, arguments, tokens, how, file and str(Span(folder + file, first, last))
+        )
+        for tool, call, arguments, tokens, how, file, first, last, _ in found
+    ]

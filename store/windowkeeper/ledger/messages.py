@@ -1,0 +1,131 @@
+"""The `messages` and `parts` tables: everything that was said, and the facts about it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from windowkeeper.errors import NotFoundError, StoreError
+from windowkeeper.formats.base import Format, Message
+from windowkeeper.ledger import bodies
+from windowkeeper.ledger.database import Connection
+from windowkeeper.window.pieces import Entry, Piece
+
+_CURRENT = "conversation_id = ? AND superseded = 0"
+
+
+@dataclass(frozen=True, slots=True)
+class NewMessage:
+    position: int
+    body: bodies.Body
+    digest: bytes
+    created_at: float
+    iteration: int
+    tokens: int
+    first_part: int
+    pieces: Sequence[Piece]
+    # On the first message of a model step: the window that it answered, by our count and theirs.
+    window_tokens: int | None
+    measured_tokens: int | None = None
+
+
+def insert(db: Connection, conversation: int, new: NewMessage) -> None:
+    message_id = db.execute(
+        "INSERT INTO messages (conversation_id, position, created_at, iteration, tokens,"
+        " window_tokens, measured_tokens, first_part, digest, body, has_bytes)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            *(conversation, new.position, new.created_at, new.iteration, new.tokens),
+            *(new.window_tokens, new.measured_tokens, new.first_part, new.digest, *new.body),
+        ],
+    ).lastrowid
+    db.executemany(
+        "INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (
+                *(conversation, p.number, message_id, p.index, p.part.kind, p.part.call_id),
+                *(p.tokens, p.turn, p.anchor, p.call, p.bond, p.tool),
+            )
+            for p in new.pieces
+        ],
+    )
+
+
+def digests(db: Connection, conversation: int, start: int, count: int) -> list[bytes]:
+    query = (
+        f"SELECT digest FROM messages WHERE {_CURRENT} AND position >= ? ORDER BY position LIMIT ?"
+    )
+    return [digest for (digest,) in db.execute(query, [conversation, start, count])]
+
+
+def supersede(db: Connection, conversation: int, position: int) -> tuple[int, int]:
+    """Sets aside the messages from here on. Returns their first part, and the calls before."""
+    at = f"FROM messages WHERE {_CURRENT} AND position = ?"
+    (first_part,) = db.execute(f"SELECT first_part {at}", [conversation, position]).fetchone()
+    before = db.execute(f"SELECT iteration {at}", [conversation, position - 1]).fetchone()
+    update = f"UPDATE messages SET superseded = 1 WHERE {_CURRENT} AND position >= ?"
+    db.execute(update, [conversation, position])
+    return first_part, before[0] if before else 0
+
+
+def current_parts(db: Connection, conversation: int) -> list[tuple[int, str, bool]]:
+    """The number and kind of every part that no rewind set aside, and whether it is erased."""
+    return db.execute(
+        "SELECT number, kind, typeof(body) = 'null' FROM parts JOIN messages m ON m.id = message_id"
+        " WHERE parts.conversation_id = ? AND NOT superseded ORDER BY number",
+        [conversation],
+    ).fetchall()
+
+
+def export(db: Connection, conversation: int) -> Iterator[Message]:
+    query = f"SELECT body, has_bytes FROM messages WHERE {_CURRENT} ORDER BY position"
+    stored = db.execute(query, [conversation])
+    return (bodies.decode(bodies.Body(*body)) for body in stored if body[0] is not None)
+
+
+def name_of_call(db: Connection, conversation: int, call_id: str) -> str | None:
+    found = db.execute(
+        "SELECT tool FROM parts WHERE conversation_id = ? AND kind = 'call' AND call_id = ?"
+        " ORDER BY number DESC LIMIT 1",
+        [conversation, call_id],
+    ).fetchone()
+    return found[0] if found else None
+
+
+def load_pieces(
+    db: Connection,
+    conversation: int,
+    format: Format,
+    numbers: Iterable[int],
+    known: Mapping[int, Piece] | None = None,
+) -> list[Piece]:
+    """These pieces, in sending order. Those that are `known` keep their analysis."""
+    known = known or {}
+    rows = db.execute(
+        "SELECT message_id, block, number, tokens, turn, anchor, call, bond, tool FROM parts"
+        " WHERE conversation_id = ? AND number IN (SELECT value FROM json_each(?)) ORDER BY number",
+        [conversation, json.dumps(list(numbers))],
+    ).fetchall()
+    pieces: list[Piece] = []
+    for message_id, group in groupby(rows, key=lambda row: row[0]):
+        facts = [row[1:] for row in group]
+        if all(row[1] in known for row in facts):
+            pieces += [known[row[1]] for row in facts]
+        else:
+            entry = _entry(db, message_id, format)
+            pieces += [Piece(entry, *row) for row in facts]
+    return sorted((p for p in pieces if p.part.kind != "blank"), key=lambda piece: piece.order)
+
+
+def _entry(db: Connection, message_id: int, format: Format) -> Entry:
+    query = "SELECT body, has_bytes, created_at, position FROM messages WHERE id = ?"
+    body, has_bytes, created_at, position = db.execute(query, [message_id]).fetchone()
+    if body is None:
+        raise NotFoundError(f'message {position} was erased under retention="discard"')
+    try:
+        message = bodies.sendable(bodies.Body(body, has_bytes))
+    except ValueError as error:
+        raise StoreError(f"message {position} is damaged in the database: {error}") from error
+    return Entry(message, format.read(message), created_at)

@@ -1,0 +1,172 @@
+"""The files that markers point at. The ledger is the truth: a file that differs is written again.
+
+A file is a run of chunks, each with a checksum and the parts that it was made from. A result or
+an image is one chunk, and the archive has one for every dropped turn.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from windowkeeper.elide.layout import count_lines, lay_out
+from windowkeeper.errors import NotFoundError, StoreError
+from windowkeeper.formats import format_named
+from windowkeeper.ledger import conversations, messages
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.window.archive import archive
+from windowkeeper.window.pieces import Piece
+from windowkeeper.window.record import newly_elided
+from windowkeeper.window.revision import Revision
+from windowkeeper.window.window import ARCHIVE, Window
+
+_PATH = re.compile(r"(.*)[/\\](\d{1,18})[/\\]([\w.-]+)", re.ASCII | re.DOTALL)
+
+
+class Chunk(NamedTuple):
+    last_line: int
+    first_line: int
+    start: int  # in bytes
+    size: int
+    crc: int
+    window_id: int
+    parts: str  # JSON
+    folder: str  # as the markers inside it spell it
+
+
+class Originals:
+    """One conversation's files, inside one transaction."""
+
+    def __init__(self, db: Connection, home: Path, row: Row) -> None:
+        self._db, self._home, self.row = db, home, row
+
+    @classmethod
+    def at(cls, db: Connection, home: Path, path: str) -> tuple[Originals, str]:
+        """The conversation and file name of a marker's path. No other path is ever opened."""
+        if (match := _PATH.fullmatch(path)) and path.isprintable():
+            ours = db.execute("SELECT 1 FROM homes WHERE path = ?", [match[1]]).fetchone()
+            row = conversations.find_by_number(db, int(match[2]))
+            if ours and row and (originals := cls(db, home, row)).last_chunk(match[3]):
+                return originals, match[3]
+        raise NotFoundError(
+            f"the store holds no {path!r:.300}: give the path exactly as a marker shows it"
+        )
+
+    def path(self, name: str) -> Path:
+        return self._home / str(self.row.id) / name
+
+    def write(self, revision: Revision, window_id: int, archives: bool) -> None:
+        """Writes what the revision's markers point at, before they are committed."""
+        folder, elided = revision.after.folder, newly_elided(revision)
+        dropped = revision.dropped if archives else []
+        if not elided and not dropped:
+            return
+        self._db.execute("INSERT OR IGNORE INTO homes VALUES (?)", [str(self._home)])
+        self.path("").mkdir(0o700, exist_ok=True)
+        files = [(piece, piece.file) for piece in elided if piece.part.text]
+        for piece in [*elided, *(piece for turn in dropped for piece in turn.pieces)]:
+            files += [(piece, name) for name in piece.media_files]
+        for piece, name in files:
+            if not self.last_chunk(name):
+                content = _content(piece, name)
+                lines = count_lines(content.decode()) if name.endswith(".txt") else 1
+                self._append(name, [((1, lines), content, [piece])], window_id, folder)
+        if dropped:
+            turns = [(turn.span, turn.text.encode(), turn.pieces) for turn in dropped]
+            self._append(ARCHIVE, turns, window_id, folder)
+
+    def restore_missing(self, window: Window) -> None:
+        """Rebuilds the files that the window's markers point at, if they are gone."""
+        edited = [window.by_number[number] for number in window.edits]
+        names = [piece.file for piece in edited if piece.part.text]
+        names += [name for piece in edited for name in piece.media_files]
+        names += [ARCHIVE] * any(gap.span for gap in window.gaps)
+        for name in names:
+            if not os.access(window.folder + name, os.F_OK):
+                self._rebuild(name)
+
+    def last_chunk(self, name: str) -> Chunk | None:
+        return next(self._chunks(name, 0, "DESC LIMIT 1"), None)
+
+    def read(self, name: str, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
+        """The chunks from the one that has this line, each with the number of its first line."""
+        rebuilt = False
+        for chunk in self._chunks(name, first_line):
+            content = b""
+            with suppress(OSError), self.path(name).open("rb") as file:
+                file.seek(chunk.start)
+                content = file.read(chunk.size)
+            if (len(content), zlib.crc32(content)) != (chunk.size, chunk.crc):
+                content = self._from_ledger(name, chunk)
+                rebuilt = rebuilt or self._rebuild(name)
+            yield chunk.first_line, content
+
+    def _chunks(self, name: str, line: int, order: str = "") -> Iterator[Chunk]:
+        query = (
+            f"SELECT {', '.join(Chunk._fields)} FROM originals"
+            f" WHERE conversation_id = ? AND name = ? AND last_line >= ? ORDER BY last_line {order}"
+        )
+        return map(Chunk._make, self._db.execute(query, [self.row.id, name, line]))
+
+    def _append(
+        self,
+        name: str,
+        contents: Iterable[tuple[tuple[int, int], bytes, Iterable[Piece]]],
+        window_id: int,
+        folder: str,
+    ) -> None:
+        path, last = self.path(name), self.last_chunk(name)
+        end, lines = (last.start + last.size, last.last_line) if last else (0, 0)
+        if last and (not path.exists() or path.stat().st_size != end):
+            self._rebuild(name)  # it was changed, or a step that never committed added to it
+        path.touch(0o600)
+        with path.open("r+b") as file:
+            file.seek(end)
+            for (first_line, last_line), content, pieces in contents:
+                file.write(b"\n" * (first_line - 1 - lines))  # where `discard` erased turns
+                parts, lines = str([piece.number for piece in pieces]), last_line
+                sums = (file.tell(), len(content), zlib.crc32(content))
+                chunk = Chunk(last_line, first_line, *sums, window_id, parts, folder)
+                file.write(content)
+                insert = "INSERT INTO originals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                self._db.execute(insert, [self.row.id, name, *chunk])
+            file.truncate()
+
+    def _rebuild(self, name: str) -> bool:
+        with suppress(OSError):  # in a home that cannot be written, the ledger still answers
+            self.path("").mkdir(0o700, exist_ok=True)
+            handle, draft = tempfile.mkstemp(dir=self.path(""), prefix="rebuilding-")
+            try:
+                with os.fdopen(handle, "wb") as file:
+                    for chunk in self._chunks(name, 0):
+                        file.write(b"\n" * (chunk.start - file.tell()))
+                        file.write(self._from_ledger(name, chunk))
+                Path(draft).replace(self.path(name))
+            finally:
+                Path(draft).unlink(missing_ok=True)
+        return True
+
+    def _from_ledger(self, name: str, chunk: Chunk) -> bytes:
+        format, numbers = format_named(self.row.format), json.loads(chunk.parts)
+        pieces = messages.load_pieces(self._db, self.row.id, format, numbers)
+        if name == ARCHIVE:
+            content = archive(pieces, chunk.folder, 0).text.encode()
+        else:
+            content = _content(pieces[0], name)
+        if zlib.crc32(content) != chunk.crc:
+            raise StoreError(f"{self.path(name)} cannot be rebuilt: the database is damaged")
+        return content
+
+
+def _content(piece: Piece, name: str) -> bytes:
+    if name == piece.file:
+        return lay_out(piece.part.text).encode()
+    return piece.part.media[piece.media_files.index(name)].content()

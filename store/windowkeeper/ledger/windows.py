@@ -1,0 +1,123 @@
+"""The `windows` and `edits` tables. A stored window lists its pieces; later ones follow as is."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from windowkeeper.formats import format_named
+from windowkeeper.ledger import messages
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.window.calibration import Calibration
+from windowkeeper.window.pieces import Edit
+from windowkeeper.window.window import Gap, Window
+
+CACHED = 16  # conversations
+
+
+class Windows:
+    """Loads windows, and keeps the latest few so that a step reads only what is new."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._cache: dict[int, tuple[int, Window]] = {}
+        self._lock = threading.Lock()
+
+    def current(self, db: Connection, row: Row) -> Window:
+        version, known = self._cache.get(row.id, (None, None))
+        if known and known.format is not format_named(row.format):
+            known = None
+        if known and version == row.version:
+            return known
+        return self.load(db, row, row.window_id, row.last_part, known)
+
+    def remember(self, row: Row, window: Window) -> None:
+        """Call it only with what is committed."""
+        with self._lock:
+            self._cache.pop(row.id, None)
+            self._cache[row.id] = (row.version, window)
+            if len(self._cache) > CACHED:
+                del self._cache[next(iter(self._cache))]
+
+    def evict(self, conversation: int) -> None:
+        with self._lock:
+            self._cache.pop(conversation, None)
+
+    def load(
+        self,
+        db: Connection,
+        row: Row,
+        window_id: int | None,
+        last_part: int | None = None,
+        known: Window | None = None,
+    ) -> Window:
+        """A stored window, and behind it the pieces up to `last_part`."""
+        stored = db.execute("SELECT last_part, layout FROM windows WHERE id = ?", [window_id])
+        covered, text = stored.fetchone() or (0, "{}")
+        layout, format = json.loads(text), format_named(row.format)
+        numbers = [n for first, last in layout.get("pieces", []) for n in range(first, last + 1)]
+        numbers += range(covered + 1, (last_part or covered) + 1)
+        return Window(
+            format,
+            f"{self._home / str(row.id)}{os.sep}",
+            messages.load_pieces(db, row.id, format, numbers, known.by_number if known else None),
+            {number: _edit(db, row.id, number, window_id) for number in layout.get("edited", [])},
+            [_gap(fields) for fields in layout.get("gaps", [])],
+            layout.get("archive_lines", 0),
+            row.iteration,
+            Calibration(*json.loads(row.calibration or "[]")),
+            layout.get("pins_blocked_at"),
+        )
+
+
+def save(db: Connection, conversation: int, last_part: int, before: Window, after: Window) -> int:
+    blank = asdict(Gap((0, 0)))
+    layout = {
+        "pieces": _ranges(sorted(after.by_number)),
+        "edited": list(after.edits),
+        "gaps": [{k: v for k, v in asdict(gap).items() if v != blank[k]} for gap in after.gaps],
+        "archive_lines": after.archive_lines,
+        "pins_blocked_at": after.pins_blocked_at,
+    }
+    window_id = db.execute(
+        "INSERT INTO windows (conversation_id, last_part, layout) VALUES (?, ?, ?)",
+        [conversation, last_part, json.dumps(layout, separators=(",", ":"))],
+    ).lastrowid
+    db.executemany(
+        "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (conversation, n, window_id, e.tokens, e.keeps_media, str(sorted(e.sources)), e.text)
+            for n, e in after.edits.items()
+            if e is not before.edits.get(n)
+        ],
+    )
+    return window_id or 0
+
+
+def _ranges(numbers: list[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for number in numbers:
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    return ranges
+
+
+def _edit(db: Connection, conversation: int, number: int, window_id: int | None) -> Edit:
+    text, tokens, keeps_media, sources = db.execute(
+        "SELECT text, tokens, keeps_media, sources FROM edits WHERE conversation_id = ?"
+        " AND part = ? AND window_id <= ? ORDER BY window_id DESC LIMIT 1",
+        [conversation, number, window_id],
+    ).fetchone()
+    return Edit(text, tokens, bool(keeps_media), frozenset(json.loads(sources)))
+
+
+def _gap(fields: dict[str, Any]) -> Gap:
+    tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+    return replace(Gap((0, 0)), **fields | tuples)

@@ -1,0 +1,53 @@
+"""`read_elided` as a tool for a model that has no file tool of its own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from windowkeeper.conversations import WindowKeeper
+from windowkeeper.errors import InputError, NotFoundError
+from windowkeeper.formats import format_named
+
+DESCRIPTION = "Read the original text behind a `[... -> path]` marker, instead of guessing it."
+SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "path": {"type": "string", "description": "path, path:7 or path:7-90"},
+        "pattern": {"type": "string", "description": "regex: only matching lines"},
+        "cursor": {"type": "string"},
+    },
+    "required": ["path"],
+}
+
+
+@dataclass(frozen=True)
+class ReadElidedTool:
+    """Gives the model one conversation's originals, and nobody else's."""
+
+    keeper: WindowKeeper
+    conversation: str
+    name: ClassVar[str] = "read_elided"
+    description: ClassVar[str] = DESCRIPTION
+
+    def definition(self, format: str) -> Any:
+        """The entry for the request's `tools`."""
+        schema = json.loads(json.dumps(SCHEMA))
+        return format_named(format).tool_definition(self.name, self.description, schema)
+
+    def __call__(self, arguments: str | Mapping[str, Any]) -> str:
+        """Runs a call, given as JSON text or parsed. A mistake comes back as text for the model."""
+        try:
+            given = json.loads(arguments) if isinstance(arguments, str) else dict(arguments)
+        except ValueError as error:
+            return f"Error: the arguments are not JSON: {error}"
+        if not isinstance(given, dict) or not isinstance(given.get("path"), str):
+            return "Error: `path` must be given, as a marker shows it"
+        pattern, cursor = (str(given[k]) if given.get(k) else None for k in ("pattern", "cursor"))
+        try:
+            page = self.keeper.read_elided(given["path"], pattern, cursor, within=self.conversation)
+        except (InputError, NotFoundError) as error:
+            return f"Error: {error}"
+        return str(page)

@@ -1,0 +1,119 @@
+"""`read_elided`: the original behind a marker, a page at a time."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from windowkeeper.elide.marker import Span, counted, marker, parse_span
+from windowkeeper.errors import InputError, NotFoundError
+from windowkeeper.formats.media import SUFFIXES
+from windowkeeper.ledger.originals import Originals
+from windowkeeper.ledger.store import Store
+from windowkeeper.tokens import head
+
+PAGE_CHARACTERS = 24_000
+PAGE_TOKENS = 8_000
+MATCH_CONTEXT = 300  # characters on each side of a match in a long line
+_CURSOR = re.compile(r"(\d{1,12}):(\d{1,12})")
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    cursor: str | None = None  # for the next page
+    rest: str = ""  # a marker for what did not fit
+    media: bytes | None = None  # the file, if it is not text
+    mime: str | None = None
+
+    def __str__(self) -> str:
+        """The page as a model should see it."""
+        joint = "\n" if self.rest and not self.text.endswith("\n") else ""
+        return self.text + joint + self.rest
+
+
+def read_elided(
+    store: Store, path: str, pattern: str | None, cursor: str | None, within: str | None
+) -> Page:
+    span = parse_span(path)
+    with store.reading() as db:
+        originals, name = Originals.at(db, store.home, span.path)
+        if within is not None and originals.row.name != within:
+            raise NotFoundError(f"{span.path} is not a file of this conversation")
+        if not name.endswith(".txt"):
+            mime = next((m for m, suffix in SUFFIXES.items() if name.endswith(f".{suffix}")), None)
+            content = b"".join(chunk for _, chunk in originals.read(name))
+            text = f"{originals.path(name)} holds {len(content):,} bytes of {mime or 'data'}"
+            return Page(text, media=content, mime=mime)
+        total = chunk.last_line if (chunk := originals.last_chunk(name)) else 0
+        first, last = (1, total) if span.first is None else (span.first, span.last or 0)
+        if not 1 <= first <= last <= total:
+            raise InputError(f"{span} is out of range: the file has lines 1 to {total}")
+        start, column = _resume(cursor, first, last)
+        lines = _lines(originals, name, start, last)
+        if pattern:
+            return _page(_matches(lines, pattern), 0, Span(span.path, first, last), searching=True)
+        return _page(lines, column, Span(span.path, first, last), searching=False)
+
+
+def _resume(cursor: str | None, first: int, last: int) -> tuple[int, int]:
+    match = _CURSOR.fullmatch(cursor or f"{first}:0")
+    if not match or not first <= int(match[1]) <= last:
+        raise InputError(
+            f"cursor is {cursor!r:.60}; allowed: one from an earlier page of this span"
+        )
+    return int(match[1]), int(match[2])
+
+
+def _lines(originals: Originals, name: str, first: int, last: int) -> Iterator[tuple[int, str]]:
+    for index, (start, content) in enumerate(originals.read(name, first)):
+        if index == 0 and start > first:
+            raise NotFoundError(f'line {first} was erased under retention="discard"')
+        for number, line in enumerate(io.BytesIO(content), start):
+            if number > last:
+                return
+            if number >= first:
+                yield number, line.decode()
+
+
+def _matches(lines: Iterator[tuple[int, str]], pattern: str) -> Iterator[tuple[int, str]]:
+    import re2  # linear time, whatever the pattern
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        search: Callable[[str], re.Match[str] | None] = re2.compile(pattern, options).search
+    except (re2.error, UnicodeError) as error:
+        raise InputError(f"pattern {pattern!r:.100} is no regular expression: {error}") from None
+    for number, line in lines:
+        line = line.rstrip("\r\n")
+        if match := search(line):
+            start, end = max(0, match.start() - MATCH_CONTEXT), match.start() + 2 * MATCH_CONTEXT
+            yield (
+                number,
+                f"{number}:{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}\n",
+            )
+
+
+def _page(lines: Iterator[tuple[int, str]], column: int, span: Span, searching: bool) -> Page:
+    taken: list[tuple[int, str]] = []
+    size = 0
+    for number, line in lines:
+        start = 0 if taken else column
+        taken.append((number, line[start : start + PAGE_CHARACTERS + 1]))
+        if (size := size + len(taken[-1][1])) > PAGE_CHARACTERS:
+            break
+    text = "".join(line for _, line in taken)
+    fits = head(text[:PAGE_CHARACTERS], PAGE_TOKENS)
+    if fits == text:
+        return Page(text or (f"no line of {span} matches" if searching else ""))
+    if whole_lines := fits.count("\n"):
+        fits, number, column = fits[: fits.rindex("\n") + 1], taken[whole_lines][0], 0
+    else:
+        number, column = taken[0][0], column + len(fits)
+    cursor = f"{number}:{column}"
+    what = "more matches" if searching else counted((span.last or 0) - number + 1, "more line")
+    rest = marker(f'{what}; pass cursor "{cursor}"', Span(span.path, number, span.last))
+    return Page(fits, cursor, rest)

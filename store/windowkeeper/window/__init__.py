@@ -1,0 +1,1 @@
+"""Planning a window. Pure: no I/O and no clock."""

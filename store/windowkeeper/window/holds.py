@@ -1,0 +1,121 @@
+"""Holds: the named reasons for a turn to stay. A new hold is one new entry in the table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from windowkeeper.window.policy import Policy
+from windowkeeper.window.turns import Turn
+from windowkeeper.window.window import Window
+
+Hold = Callable[[Window, Policy], list[Turn]]
+
+
+def system(window: Window, _: Policy) -> list[Turn]:
+    return [turn for turn in window.turns if turn.speaker == "system"]
+
+
+def current_request(window: Window, _: Policy) -> list[Turn]:
+    return [turn for turn in window.turns if turn.speaker == "user"][-1:]
+
+
+def user_words(window: Window, policy: Policy) -> list[Turn]:
+    if policy.strategy != "distill":
+        return []
+    return [*(turn for turn in window.turns if turn.speaker == "user"), *answers(window)]
+
+
+def kept_tool(window: Window, policy: Policy) -> list[Turn]:
+    return [
+        turn
+        for turn in window.turns
+        if any(fnmatchcase(c.tool or "", glob) for glob in policy.keep_tools for c in turn.calls)
+    ]
+
+
+def unresolved_call(window: Window, _: Policy) -> list[Turn]:
+    return [turn for turn in window.turns if turn.is_unresolved]
+
+
+def recent(window: Window, policy: Policy) -> list[Turn]:
+    spoken = [turn for turn in window.turns if turn.speaker not in ("system", "orphan")]
+    return spoken[-policy.keep_recent_turns :]
+
+
+def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
+    return list(pins(window, policy))
+
+
+def provider(window: Window, policy: Policy) -> list[Turn]:
+    held = [turn for turn in window.turns if any(piece.part.pinned for piece in turn.pieces)]
+    # Manual thinking must open the turn, so the step that has it stays right behind its request.
+    for before, turn in pairwise(open_turn(window, policy)):
+        if before.speaker != "model" and turn.pieces[0].part.kind == "thinking":
+            held += [before, turn]
+    return held
+
+
+HOLDS: dict[str, Hold] = {
+    "system": system,
+    "current-request": current_request,
+    "user-words": user_words,
+    "kept-tool": kept_tool,
+    "unresolved-call": unresolved_call,
+    "recent": recent,
+    "last-tool-result": last_tool_result,
+    "provider": provider,
+}
+
+
+def held_turns(window: Window, policy: Policy, without: Collection[str] = ()) -> dict[Turn, str]:
+    """Each held turn, with the first hold in the table that holds it."""
+    held: dict[Turn, str] = {}
+    for name, hold in HOLDS.items():
+        for turn in [] if name in without else hold(window, policy):
+            held.setdefault(turn, name)
+    return held
+
+
+def answers(window: Window) -> dict[Turn, Turn]:
+    """The final answer to each request, with that request."""
+    found: dict[Turn, Turn | None] = {}
+    request = None
+    for turn in window.turns:
+        if turn.speaker == "user":
+            request = turn
+        elif request and turn.speaker == "model":
+            asks_for_more = any(not call.part.hosted for call in turn.calls)
+            found[request] = None if asks_for_more else turn
+    # Where the answer has left already, the step before it is not one.
+    gone = {gap.answered for gap in window.gaps}
+    return {turn: request for request, turn in found.items() if turn and request.number not in gone}
+
+
+def pins(window: Window, policy: Policy) -> dict[Turn, list[str]]:
+    """The turns that `last-tool-result` holds, with the tools whose latest result each has."""
+    request, fresh = current_request(window, policy), recent(window, policy)
+    pinned: dict[Turn, list[str]] = {}
+    seen: set[str | None] = {None}
+    for turn in reversed(window.turns):
+        if turn in request or len(pinned) >= policy.keep_last_tool_results:
+            break
+        latest = [r.tool for r in turn.results if r.tool and r.tool not in seen]
+        seen.update(latest)
+        if latest and turn not in fresh:
+            pinned[turn] = latest
+    return dict(reversed(pinned.items()))
+
+
+def open_turn(window: Window, policy: Policy) -> list[Turn]:
+    """Under manual thinking, the last user message without results and the steps since."""
+    if policy.thinking != "manual" or not window.format.signs_prefix:
+        return []
+    turns = [turn for turn in window.turns if turn.speaker not in ("system", "orphan")]
+    starts = (
+        index
+        for index, turn in enumerate(turns)
+        if turn.speaker != "model" and all(p.kind != "result" for p in turn.pieces[0].entry.parts)
+    )
+    return turns[max(starts, default=0) :]

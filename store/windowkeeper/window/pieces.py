@@ -1,0 +1,78 @@
+"""Pieces: the parts of stored messages, each numbered and placed in its turn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from windowkeeper.elide.outline import Outline
+from windowkeeper.elide.words import words
+from windowkeeper.formats.base import Message, Part
+
+Order = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Entry:
+    """A message of the ledger, fit to send: it has no lone surrogates."""
+
+    message: Message
+    parts: list[Part]
+    created_at: float
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    entry: Entry
+    index: int  # among its message's parts
+    number: int  # in the conversation, from 1, and never reused
+    tokens: int
+    turn: int  # the number of its turn's first piece
+    anchor: int  # the piece that it is sent behind: itself, but for a result
+    call: int | None = None  # the call that a result answers
+    bond: int | None = None  # another turn that stays or goes with this one
+    tool: str | None = None
+
+    @property
+    def part(self) -> Part:
+        return self.entry.parts[self.index]
+
+    @property
+    def order(self) -> Order:
+        return self.anchor, self.number
+
+    @property
+    def by_model(self) -> bool:
+        part = self.part
+        return part.hosted or part.kind in ("reply", "thinking", "call")
+
+    @property
+    def is_orphan(self) -> bool:
+        return self.part.kind == "result" and self.call is None
+
+    @cached_property
+    def outline(self) -> Outline:
+        """Analysed on first use, and then kept for as long as the piece is in the window."""
+        return Outline(self.part.text)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(words(self.part.text))
+
+    @property
+    def file(self) -> str:
+        return f"{self.number}.txt"
+
+    @property
+    def media_files(self) -> list[str]:
+        return [f"{self.number}-{n}.{item.suffix}" for n, item in enumerate(self.part.media, 1)]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Edit:
+    """What is sent in place of a piece's content."""
+
+    text: str
+    tokens: int
+    keeps_media: bool = False
+    sources: frozenset[int] = frozenset()  # pieces that must be in view for the text to hold

@@ -1,0 +1,97 @@
+"""The WindowRecord: what one decision did, and what kept it from doing more."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from windowkeeper.window.holds import HOLDS
+from windowkeeper.window.names import distinct
+from windowkeeper.window.pieces import Piece
+from windowkeeper.window.policy import Policy
+from windowkeeper.window.revision import Revision, first_change
+from windowkeeper.window.window import Window
+
+
+class Refusal(TypedDict):
+    hold: str
+    turns: int
+
+
+@dataclass(frozen=True)
+class WindowRecord:
+    id: int
+    conversation: str
+    created_at: str
+    strategy: str
+    policy: dict[str, Any]
+    iteration: int
+    budget_tokens: int | None
+    measured_tokens: int | None
+    tokens_before: int
+    tokens_after: int
+    chars_before: int
+    chars_after: int
+    removed_message_count: int
+    elided_result_count: int
+    dropped_observations: list[str]
+    elided_observations: list[str]
+    refusals: list[Refusal]
+    pinned: list[str]
+    stood_down: bool
+    cache_tokens_rewritten: int
+    summary: dict[str, Any] | None
+    note: str | None  # why nothing changed, where the holds do not say
+
+
+def newly_elided(revision: Revision) -> list[Piece]:
+    before, after = revision.before.edits, revision.after.edits
+    pieces = revision.after.pieces
+    return [p for p in pieces if p.number in after and after[p.number] is not before.get(p.number)]
+
+
+def record_fields(revision: Revision, policy: Policy, orphans: list[Piece]) -> dict[str, Any]:
+    """All but the record's id, conversation and time. `orphans` left since the last record."""
+    before, after = revision.before, revision.after
+    elided = newly_elided(revision)
+    dropped = [*orphans, *(piece for turn in revision.dropped for piece in turn.pieces)]
+    dropped.sort(key=lambda piece: piece.number)
+    staying = {piece.entry for piece in after.pieces}
+    refusals = Counter(revision.held.values())
+    return {
+        "strategy": policy.strategy,
+        "policy": policy.model_dump(),
+        "iteration": before.iteration,
+        "budget_tokens": policy.budget_tokens,
+        "measured_tokens": before.calibration.reported,
+        "tokens_before": before.tokens,
+        "tokens_after": after.tokens,
+        "chars_before": _chars(before),
+        "chars_after": _chars(after),
+        "removed_message_count": len({piece.entry for piece in dropped} - staying),
+        "elided_result_count": len(elided),
+        "dropped_observations": distinct(p.tool for p in dropped if p.part.kind == "result"),
+        "elided_observations": distinct(piece.tool for piece in elided),
+        "refusals": [{"hold": hold, "turns": refusals[hold]} for hold in HOLDS if refusals[hold]],
+        "pinned": revision.pinned,
+        "stood_down": revision.stood_down,
+        "cache_tokens_rewritten": _rewritten(before, after),
+        "summary": revision.summary,
+        "note": revision.note,
+    }
+
+
+def _chars(window: Window) -> int:
+    notices = sum(len(gap.text) for gap in window.gaps)
+    return notices + sum(len(window.text_of(piece)) for piece in window.pieces)
+
+
+def _rewritten(before: Window, after: Window) -> int:
+    """Tokens behind the first change that stand where the last prompt's did."""
+    change, step = first_change(before, after), before.last_model_piece
+    if change is None or step is None:
+        return 0
+    pieces = [p for p in after.pieces if p.order >= change and p.number < step.turn]
+    notices = [gap.tokens for gap in after.gaps if gap.at >= change and gap.at[1] < step.turn]
+    return after.size_of(pieces) + sum(notices)

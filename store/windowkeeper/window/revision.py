@@ -1,0 +1,119 @@
+"""Making a strategy's choices into a window that its provider accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from windowkeeper.window import holds
+from windowkeeper.window.archive import Archived, archive
+from windowkeeper.window.names import distinct
+from windowkeeper.window.notice import place_notices
+from windowkeeper.window.pieces import Edit, Order
+from windowkeeper.window.policy import Policy
+from windowkeeper.window.turns import Turn
+from windowkeeper.window.window import Gap, Window
+
+NOTICE_ROOM = 150  # tokens for notices, before neighbours share one
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A window, the one that it came from, and what a record should say of the change."""
+
+    before: Window
+    after: Window
+    dropped: list[Archived] = field(default_factory=list)
+    held: Mapping[Turn, str] = field(default_factory=dict)
+    pinned: list[str] = field(default_factory=list)
+    stood_down: bool = False
+    summary: Mapping[str, object] | None = None
+    note: str | None = None
+
+
+def revise(
+    window: Window,
+    policy: Policy,
+    drop: Collection[Turn] = (),
+    edits: Mapping[int, Edit] | None = None,
+    notice_room: int = NOTICE_ROOM,
+    terse: bool = False,
+    summary: str | None = None,
+) -> Revision:
+    """Drops turns and sets the edits. A summary takes the place of all the gaps' notices."""
+    turns = [turn for turn in window.turns if turn in drop]
+    dropped, gaps = _archive(window, policy, turns)
+    gone = {piece.number for turn in turns for piece in turn.pieces}
+    edits = {n: e for n, e in (window.edits if edits is None else edits).items() if n not in gone}
+    after = replace(
+        window,
+        pieces=[piece for piece in window.pieces if piece.number not in gone],
+        edits=_self_contained(window, edits, gone),
+        archive_lines=dropped[-1].span[1] if dropped else window.archive_lines,
+    )
+    if turns or terse:
+        if summary is not None:
+            last = max(gaps, key=lambda gap: (gap.turns > 0, gap.at))
+            gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
+            notice_room = 0
+        opening = next((turn.pieces[0] for turn in holds.open_turn(after, policy)), None)
+        after = replace(after, gaps=place_notices(after, gaps, notice_room, opening, terse))
+    return Revision(window, without_stale_thinking(window, after, policy), dropped)
+
+
+def first_change(before: Window, after: Window) -> Order | None:
+    """The place of the first thing that `after` sends differently."""
+    places = [gap.at for gap in set(before.gaps) ^ set(after.gaps) if gap.text]
+    for piece in before.pieces:
+        number = piece.number
+        if number not in after.by_number or before.edits.get(number) is not after.edits.get(number):
+            return min([piece.order, *places])
+    return min(places, default=None)
+
+
+def without_stale_thinking(before: Window, after: Window, policy: Policy) -> Window:
+    if not before.format.signs_prefix or (change := first_change(before, after)) is None:
+        return after
+    if all(p.order < change for p in before.pieces if p.part.kind == "thinking"):
+        return after
+    return without_thinking(after, policy)
+
+
+def without_thinking(window: Window, policy: Policy) -> Window:
+    """All of it goes: the thinking that is sent must be one unbroken run, and more will come."""
+    spared = {piece for turn in holds.open_turn(window, policy) for piece in turn.pieces}
+    pieces = [p for p in window.pieces if p.part.kind != "thinking" or p in spared]
+    return replace(window, pieces=pieces)
+
+
+def _archive(window: Window, policy: Policy, turns: list[Turn]) -> tuple[list[Archived], list[Gap]]:
+    """The turns as the archive will hold them, and the window's gaps with one more for each."""
+    keeps = policy.retention == "conversation"
+    gaps = [gap if keeps else replace(gap, span=None) for gap in window.gaps]
+    requests = holds.answers(window) if turns and policy.strategy == "distill" else {}
+    dropped: list[Archived] = []
+    for turn in turns:
+        lines = dropped[-1].span[1] if dropped else window.archive_lines
+        dropped.append(archive(turn.pieces, window.folder, lines))
+        gaps.append(
+            Gap(
+                turn.pieces[0].order,
+                turns=1,
+                tools=tuple(distinct(result.tool for result in turn.results)),
+                has_results=bool(turn.results),
+                has_answers=turn in requests,
+                span=dropped[-1].span if keeps else None,
+                answered=requests[turn].number if turn in requests else None,
+            )
+        )
+    return dropped, gaps
+
+
+def _self_contained(window: Window, edits: dict[int, Edit], gone: set[int]) -> dict[int, Edit]:
+    """Gives a result its content back where the earlier copy that it points to has left."""
+    return {
+        number: edit
+        for number, edit in edits.items()
+        if edit is not window.edits.get(number)
+        or not any(n in gone or edits.get(n) is not window.edits.get(n) for n in edit.sources)
+    }

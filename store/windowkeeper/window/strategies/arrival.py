@@ -1,0 +1,77 @@
+"""Edits to results that have not been sent yet. They cost the prompt cache nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from windowkeeper.elide.repeats import SHORTEST_RUN, fold_repeats
+from windowkeeper.tokens import count_tokens
+from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.window import Window
+
+COMPARED = 30  # earlier results that a new one is compared with
+
+_READING_TOOL = re.compile(
+    r"(?i)(?:read|view|open|cat|get)(?:.?text)?.?(?:files?|contents?)?$|editor"
+)
+_READING_COMMAND = re.compile(
+    r"""(?:["';&|]|\\n)\s*(?:cat|nl|bat|head|sed -n|git show)\s(?![^|;&"]*\.log\b)"""
+)
+
+
+def reads_file(tool: str | None, arguments: str) -> bool:
+    """Whether the call reads a file, which the model may be about to edit."""
+    name = re.split(r"__|[.:/]", tool or "")[-1]
+    if _READING_TOOL.match(name) or name.endswith(("_file", "_editor", "edit_tool")):
+        return True
+    return bool(_READING_COMMAND.search(arguments))
+
+
+def reads_back(window: Window, result: Piece) -> bool:
+    """Whether the model asked for this by following a marker."""
+    call = window.by_number.get(result.call or 0)
+    folder = window.folder.replace("\\", "\\\\")  # as JSON spells it
+    return (result.tool or "").endswith("read_elided") or bool(call and folder in call.part.text)
+
+
+def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
+    """For each new result that has any, its text less plain repetition."""
+    edits: dict[int, Edit] = {}
+    for result in window.new_results:
+        part = result.part
+        if not part.editable or result.tokens < SHORTEST_RUN or reads_back(window, result):
+            continue
+        if against_earlier and result.number in window.edits:
+            continue
+        call = window.by_number.get(result.call or 0)
+        is_file = reads_file(result.tool, call.part.text if call else "")
+        shown = _shown_in_full(window, result, edits) if against_earlier else {}
+        folded = fold_repeats(result.outline, window.folder + result.file, shown, is_file)
+        if (
+            folded
+            and (edit := text_edit(result, folded.text, folded.sources)).tokens < result.tokens
+        ):
+            edits[result.number] = edit
+    return edits
+
+
+def text_edit(piece: Piece, text: str, sources: Iterable[int] = ()) -> Edit:
+    """An edit that changes a piece's text, and keeps its images."""
+    rest = piece.part.unseen_tokens + sum(item.tokens for item in piece.part.media)
+    return Edit(text, count_tokens(text) + rest, keeps_media=True, sources=frozenset(sources))
+
+
+def _shown_in_full(window: Window, result: Piece, edits: dict[int, Edit]) -> dict[int, str]:
+    """The text in view of the latest earlier results, edited or not."""
+    earlier = [
+        piece
+        for piece in window.pieces
+        if piece.order < result.order
+        and piece.part.kind == "result"
+        and piece.tokens > SHORTEST_RUN
+    ]
+    return {
+        piece.number: edits[piece.number].text if piece.number in edits else window.text_of(piece)
+        for piece in reversed(earlier[-COMPARED:])
+    }

@@ -1,0 +1,71 @@
+"""Turns, the units of removal: one model step with its calls and results, or one user message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from windowkeeper.tokens import MESSAGE_OVERHEAD
+from windowkeeper.window.authorship import is_users_own
+from windowkeeper.window.pieces import Piece
+
+Speaker = Literal["system", "user", "host", "model", "orphan"]
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    pieces: list[Piece]
+
+    @property
+    def number(self) -> int:
+        return self.pieces[0].number
+
+    @cached_property
+    def speaker(self) -> Speaker:
+        first = self.pieces[0]
+        if first.is_orphan:
+            return "orphan"
+        if first.part.kind == "system":
+            return "system"
+        if first.by_model:
+            return "model"
+        return "user" if any(is_users_own(piece.part) for piece in self.pieces) else "host"
+
+    @cached_property
+    def calls(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.part.kind == "call"]
+
+    @cached_property
+    def results(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.part.kind == "result"]
+
+    @property
+    def is_unresolved(self) -> bool:
+        answered = {result.call for result in self.results if not result.part.running}
+        return any(call.number not in answered for call in self.calls)
+
+    @cached_property
+    def overhead(self) -> int:
+        return MESSAGE_OVERHEAD * len({piece.entry for piece in self.pieces})
+
+
+def group_turns(pieces: Iterable[Piece]) -> list[Turn]:
+    """The turns of pieces that are in sending order."""
+    pieces = list(pieces)
+    leader: dict[int, int] = {}
+
+    def lead(turn: int) -> int:
+        while turn in leader:
+            turn = leader[turn]
+        return turn
+
+    for piece in pieces:
+        if piece.bond is not None and lead(piece.bond) != lead(piece.turn):
+            earlier, later = sorted((lead(piece.bond), lead(piece.turn)))
+            leader[later] = earlier
+    grouped: dict[int, list[Piece]] = {}
+    for piece in pieces:
+        grouped.setdefault(lead(piece.turn), []).append(piece)
+    return [Turn(members) for members in grouped.values()]

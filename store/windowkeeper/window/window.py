@@ -1,0 +1,92 @@
+"""The window: the pieces still in view, the edits to them, and the gaps between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from windowkeeper.formats.base import Format
+from windowkeeper.tokens import MESSAGE_OVERHEAD
+from windowkeeper.window.calibration import Calibration
+from windowkeeper.window.pieces import Edit, Order, Piece
+from windowkeeper.window.turns import Turn, group_turns
+
+ARCHIVE = "turns.txt"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Where turns were dropped. One that shares a later gap's notice counts no turns."""
+
+    at: Order
+    turns: int = 0
+    tools: tuple[str, ...] = ()
+    has_results: bool = False
+    has_answers: bool = False
+    span: tuple[int, int] | None = None  # lines of the archive
+    answered: int | None = None  # the request whose answer stood here
+    summary: str = ""
+    text: str = ""  # the notice as it is sent
+    tokens: int = 0
+    in_result: bool = False  # sent at the end of the result before it
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Never changed: every step makes a new one, so threads can share it."""
+
+    format: Format
+    folder: str  # where its originals are, ending in a separator
+    pieces: list[Piece] = field(default_factory=list)  # in sending order
+    edits: Mapping[int, Edit] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    archive_lines: int = 0
+    iteration: int = 0  # model calls so far
+    calibration: Calibration = field(default_factory=Calibration)
+    pins_blocked_at: int | None = None  # when `last-tool-result` alone kept it over budget
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        return group_turns(self.pieces)
+
+    @cached_property
+    def by_number(self) -> dict[int, Piece]:
+        return {piece.number: piece for piece in self.pieces}
+
+    @cached_property
+    def size(self) -> int:
+        """In our tokens."""
+        return self.size_of(self.pieces) + sum(gap.tokens for gap in self.gaps)
+
+    @property
+    def tokens(self) -> int:
+        """The whole prompt by the provider's count, if it has reported one. Else `size`."""
+        return self.calibration.estimate(self.size)
+
+    @cached_property
+    def last_model_piece(self) -> Piece | None:
+        return next((piece for piece in reversed(self.pieces) if piece.by_model), None)
+
+    @cached_property
+    def new_results(self) -> list[Piece]:
+        """Results that no model message follows."""
+        seen = self.last_model_piece.number if self.last_model_piece else 0
+        return [p for p in self.pieces if p.number > seen and p.part.kind == "result"]
+
+    def tokens_of(self, piece: Piece) -> int:
+        edit = self.edits.get(piece.number)
+        return edit.tokens if edit else piece.tokens
+
+    def text_of(self, piece: Piece) -> str:
+        edit = self.edits.get(piece.number)
+        return edit.text if edit else piece.part.text
+
+    def size_of(self, pieces: list[Piece]) -> int:
+        messages = len({piece.entry for piece in pieces})
+        return sum(map(self.tokens_of, pieces)) + MESSAGE_OVERHEAD * messages
+
+    def size_before(self, number: int) -> int:
+        """The size of what was there before this piece came."""
+        notices = sum(gap.tokens for gap in self.gaps if gap.at[1] < number)
+        return notices + self.size_of([piece for piece in self.pieces if piece.number < number])
