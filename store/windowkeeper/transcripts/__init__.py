@@ -2,41 +2,47 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+import os
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from windowkeeper.errors import InputError
+from windowkeeper.transcripts import claude_code, codex, gemini_cli, plain
+from windowkeeper.transcripts.decoding import Decoded, decode
+from windowkeeper.transcripts.plain import NoConversationError
+from windowkeeper.transcripts.transcript import Transcript
 
-BODY_KEYS = ("messages", "input", "contents")
+__all__ = ["NoConversationError", "Transcript", "files_in", "read_transcript"]
 
-
-@dataclass(frozen=True)
-class Transcript:
-    messages: list[Any]
-    format: str | None = None
-    body: dict[str, Any] | None = None  # the request that held the messages
-
-    def with_messages(self, messages: list[Any]) -> object:
-        """These messages, in the form that the file had."""
-        if self.body is None:
-            return messages
-        return {**self.body, next(key for key in BODY_KEYS if key in self.body): messages}
+HOSTS = (
+    (claude_code.recognises, claude_code.read),
+    (codex.recognises, codex.read),
+    (gemini_cli.recognises, gemini_cli.read),
+)
+SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
 
 
-def read_transcript(path: Path) -> Transcript:
+def read_transcript(path: str | os.PathLike[str]) -> Transcript:
+    """The conversation in a message array, a request body or a host's saved session."""
     try:
-        value = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as JSON: {error}") from None
-    if isinstance(value, list):
-        return Transcript(value)
-    key = next((key for key in BODY_KEYS if isinstance(value, dict) and key in value), None)
-    if key is None or not isinstance(value[key], list):
-        raise InputError(
-            f"{path} is neither an array of messages nor a request with one under "
-            f"{', '.join(BODY_KEYS)}"
-        )
-    format = "openai-responses" if key == "input" else "anthropic" if "system" in value else None
-    return Transcript(value[key], format, value)
+        return _recognise(decode(Path(path)))
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files, at any depth, that may hold a conversation."""
+    named = (path for path in folder.rglob("*") if path.name.lower().endswith(SUFFIXES))
+    return sorted(path for path in named if path.is_file())
+
+
+def _recognise(decoded: Decoded) -> Transcript:
+    rows = [value for value in decoded.values if isinstance(value, dict)]
+    for recognises, read in HOSTS:
+        if any(recognises(row) and "role" not in row for row in rows):
+            # A host that crashed in mid-line goes on in the same file.
+            damaged = tuple(line for line in decoded.faults if line != decoded.unfinished)
+            return replace(read(rows), damaged_lines=damaged)
+    for line, fault in decoded.faults.items():
+        raise InputError(f"line {line} is not JSON: {fault}")
+    return plain.read(decoded.values)

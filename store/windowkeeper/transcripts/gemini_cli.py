@@ -1,0 +1,104 @@
+"""Gemini CLI's chats: one document of records, or a log of changes to that document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from windowkeeper.transcripts.transcript import (
+    Row,
+    Timed,
+    Transcript,
+    object_at,
+    objects_at,
+    of_session,
+    text_at,
+    time_of,
+)
+
+
+def recognises(row: Row) -> bool:
+    return "sessionId" in row and ("projectHash" in row or "startTime" in row)
+
+
+def read(rows: Sequence[Row]) -> Transcript:
+    records: dict[object, Row] = {}
+    written: list[Row] = []
+    for row in rows:
+        if (target := text_at(row, "$rewindTo")) in records:
+            while records.popitem()[0] != target:
+                pass
+        listed = objects_at(object_at(row, "$set") or row, "messages")
+        # A list that comes later is the history after compression, with outputs masked.
+        for record in listed:
+            records.setdefault(text_at(record, "id") or object(), record)
+        if "type" in row:
+            records[text_at(row, "id") or object()] = row
+        written += [row, *listed]
+    return of_session(
+        list(_contents(list(records.values()))),
+        written,
+        format="gemini",
+        host="gemini",
+        session=next(filter(None, (text_at(row, "sessionId") for row in rows)), None),
+    )
+
+
+def _contents(records: Sequence[Row]) -> Iterator[Timed]:
+    """Results are beside their calls, and newer releases record them again as the user's turn."""
+    unrecorded: list[Row] = []
+    finished = None
+    for record in records:
+        parts = _parts(record, "content")
+        if record.get("type") == "user" and any("functionResponse" in part for part in parts):
+            recorded = {None, *map(_answered, parts)}
+            others = [part for part in unrecorded if _answered(part) not in recorded]
+            unrecorded, finished = others + parts, finished or time_of(record)
+        elif record.get("type") in ("user", "gemini"):
+            if unrecorded:
+                yield {"role": "user", "parts": unrecorded}, finished
+            calls = objects_at(record, "toolCalls")
+            unrecorded = [part for call in calls for part in _result(call)]
+            finished = max(filter(None, map(time_of, calls)), default=None)
+            role = "user" if record["type"] == "user" else "model"
+            if parts := _with_activity(parts, record):
+                yield {"role": role, "parts": parts}, time_of(record)
+    if unrecorded:
+        yield {"role": "user", "parts": unrecorded}, finished
+
+
+def _parts(holder: Row, key: str) -> list[Row]:
+    value = holder.get(key)
+    items = value if isinstance(value, list) else [value]
+    parts = [{"text": item} if isinstance(item, str) else item for item in items if item]
+    return [part for part in parts if isinstance(part, dict)]
+
+
+def _with_activity(parts: list[Row], record: Row) -> list[Row]:
+    """The parts, with the thoughts and calls that the record keeps beside them."""
+    thoughts = [
+        {"text": f"**{note.get('subject', '')}** {note.get('description', '')}", "thought": True}
+        for note in objects_at(record, "thoughts")
+    ]
+    calls = [
+        {"functionCall": {**_identity(call), "args": object_at(call, "args")}}
+        for call in objects_at(record, "toolCalls")
+    ]
+    has = {key for part in parts for key in part}
+    return thoughts * ("thought" not in has) + parts + calls * ("functionCall" not in has)
+
+
+def _result(call: Row) -> list[Row]:
+    parts = _parts(call, "result")
+    if not parts or any("functionResponse" in part for part in parts):
+        return parts
+    output = "\n".join(filter(None, (text_at(part, "text") for part in parts)))
+    response = {"functionResponse": {**_identity(call), "response": {"output": output}}}
+    return [response, *(part for part in parts if "text" not in part)]
+
+
+def _identity(call: Row) -> Row:
+    return {key: call[key] for key in ("id", "name") if key in call}
+
+
+def _answered(part: Row) -> str | None:
+    return text_at(object_at(part, "functionResponse"), "id")

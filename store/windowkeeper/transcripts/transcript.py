@@ -1,0 +1,63 @@
+"""What a file holds, whichever program wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+Row = dict[str, Any]
+Timed = tuple[Row, float | None]  # a message, and when it was written
+
+
+@dataclass(frozen=True)
+class Transcript:
+    messages: list[Any]  # in the provider's format
+    format: str | None = None  # None leaves it to the messages
+    times: list[float] | None = None  # of each message, in seconds since the epoch
+    host: str | None = None
+    project: str | None = None
+    session: str | None = None
+    agent: str | None = None  # set for a subagent of the session
+    subagents: tuple[Transcript, ...] = ()  # those that share the file
+    moments: frozenset[float] = frozenset()  # every time in the file, rewound rows' too
+    damaged_lines: tuple[int, ...] = ()  # left out, since they are not JSON
+    body: Row | None = None  # the request that held the messages
+    body_key: str = "messages"
+
+    def with_messages(self, messages: list[Any]) -> object:
+        """These messages as an array, or in the request that the file had."""
+        return messages if self.body is None else {**self.body, self.body_key: messages}
+
+
+def of_session(said: Sequence[Timed], rows: Iterable[Row], **facts: Any) -> Transcript:
+    """A host's session. A message with no time takes that of the one before it."""
+    latest = next((time for _, time in said if time is not None), None)
+    times = None if latest is None else [latest := time or latest for _, time in said]
+    moments = frozenset(time for row in rows if (time := time_of(row)))
+    return Transcript([message for message, _ in said], times=times, moments=moments, **facts)
+
+
+def time_of(row: Row) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text_at(row, "timestamp") or "")
+    except ValueError:
+        return None
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return seconds if seconds > 0 else None
+
+
+def text_at(row: Row, key: str) -> str | None:
+    value = row.get(key)
+    return value if isinstance(value, str) and value else None
+
+
+def object_at(row: Row, key: str) -> Row:
+    value = row.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def objects_at(row: Row, key: str) -> list[Row]:
+    value = row.get(key)
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
