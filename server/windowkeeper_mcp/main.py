@@ -15,6 +15,7 @@ COMMANDS = {
     "import": ("importing:import_files", "Store conversations from files."),
     "compact": ("compact:compact", "Compact a file or a conversation, and say what left."),
     "replay": ("replay:replay", "Show what each strategy would cost and lose on sessions."),
+    "resume": ("resume:resume", "Print a conversation, distilled, to carry on in a new chat."),
     "list": ("lookups:list_conversations", "List the conversations."),
     "records": ("lookups:records", "List the WindowRecords."),
     "search": ("search:search", "Search what was said, in or out of the window."),
