@@ -1,0 +1,16 @@
+"""`windowkeeper resume`, for hosts that show no MCP prompts."""
+
+from __future__ import annotations
+
+import click
+
+from windowkeeper import WindowKeeper, resuming
+from windowkeeper_mcp.cli.output import print_text
+
+
+@click.command()
+@click.argument("conversation", metavar="ID")
+@click.option("--budget-tokens", type=int, default=resuming.BUDGET, show_default=True)
+def resume(conversation: str, budget_tokens: int) -> None:
+    """Print a conversation, distilled, as the first message of a new chat."""
+    print_text(resuming.resume(WindowKeeper(), conversation, budget_tokens) + "\n")

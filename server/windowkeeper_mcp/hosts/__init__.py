@@ -1,0 +1,1 @@
+"""The programs that run windowkeeper, and how it is registered in each."""

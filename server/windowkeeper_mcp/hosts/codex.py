@@ -1,0 +1,32 @@
+"""Codex names its session in every call, and keeps that session's transcript on disk."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from windowkeeper import WindowKeeper
+
+_SESSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{7,63}")  # it goes into a file pattern
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def calling_conversation(keeper: WindowKeeper, meta: Mapping[str, Any]) -> str | None:
+    """Stores what is new in the calling session, and returns its id. None if it is not Codex's."""
+    session = meta.get("sessionId")
+    if not isinstance(session, str) or not _SESSION.fullmatch(session):
+        return None
+    files = (codex_home() / "sessions").glob(f"*/*/*/rollout-*-{session}.jsonl")
+    if (transcript := max(files, default=None)) is None:
+        return None
+    from windowkeeper.importing import import_file
+
+    import_file(keeper, transcript, f"codex:{session}")
+    return f"codex:{session}"
