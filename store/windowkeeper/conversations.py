@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import logging
 import os
 import time
 import uuid
@@ -12,11 +13,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from windowkeeper import appending, compacting, intake, lookups, reading
+from windowkeeper import appending, compacting, intake, lookups, reading, searching
 from windowkeeper.appending import Appended
 from windowkeeper.compacting import Compacted
 from windowkeeper.config import Endpoint, load_config
-from windowkeeper.errors import InputError, PolicyError
+from windowkeeper.errors import InputError, PolicyError, StoreError
 from windowkeeper.formats import cache_marks
 from windowkeeper.formats.base import Message, to_json
 from windowkeeper.home import find_home
@@ -25,6 +26,7 @@ from windowkeeper.ledger import conversations, erasure, messages, records
 from windowkeeper.ledger.database import PATIENCE
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.ledger.store import Store
+from windowkeeper.matching import Query
 from windowkeeper.window.policy import Policy, Summarizer, build_policy
 from windowkeeper.window.sending import messages_of
 from windowkeeper.window.strategies.admitting import admit
@@ -56,6 +58,8 @@ class WindowKeeper:
         self.clock = clock
         self._summarizer = summarizer
         self._summarizers: dict[str, Summarizer] = {}  # the part of a policy that no row can hold
+        self._next_expiry = 0.0
+        self._expire_daily()
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +93,9 @@ class WindowKeeper:
         batch = appending.Batch(
             incoming, times or [now] * len(incoming), format, report, at, rewind
         )
-        return appending.append(self.store, checked_id(conversation), batch, now)
+        appended = appending.append(self.store, checked_id(conversation), batch, now)
+        self._expire_daily()
+        return appended
 
     def compact_window(
         self,
@@ -173,6 +179,24 @@ class WindowKeeper:
         """A page of the original behind a marker. `within` refuses other conversations' files."""
         return reading.read_elided(self.store, path, pattern, cursor, within)
 
+    def read_original(self, path: str, pattern: str | None = None) -> str | bytes:
+        """All of the original behind a marker, unpaged."""
+        return reading.read_whole(self.store, path, pattern)
+
+    def search_history(
+        self,
+        query: str,
+        conversation: str | None = None,
+        *,
+        all_conversations: bool = False,
+        limit: int = 20,
+    ) -> searching.Found:
+        """The lines that have the query's words, in or out of the window, the best first."""
+        if conversation is None and not all_conversations:
+            raise InputError("search_history: give `conversation`, or set `all_conversations`")
+        name = None if all_conversations else checked_id(conversation)
+        return searching.search(self.store, Query(query), name, max(1, limit))
+
     def list_dropped_tools(
         self,
         conversation: str,
@@ -231,6 +255,19 @@ class WindowKeeper:
         if not days >= 0:
             raise InputError(f"days is {days!r}; allowed: a number, at least 0")
         return self._forget(lambda db: conversations.idle_since(db, self.clock() - days * DAY))
+
+    def expire(self) -> list[str]:
+        """Applies `expire_days`, if it is set. A keeper does so as it opens, and then daily."""
+        days = self.config.expire_days
+        return self.forget_older_than(days) if days else []
+
+    def _expire_daily(self) -> None:
+        if self.config.expire_days and (now := self.clock()) >= self._next_expiry:
+            self._next_expiry = now + DAY
+            try:
+                self.expire()
+            except StoreError as error:  # the caller's own work did not fail
+                logging.getLogger("windowkeeper").warning("expire_days: %s", error)
 
     def _forget(self, choose: Callable[[Any], list[conversations.Row]]) -> list[str]:
         with self.store.writing() as db:

@@ -39,6 +39,10 @@ def _list_dropped_tools(keeper: WindowKeeper, **arguments: Any) -> object:
     return lost if lost.cursor else {"tools": lost.tools, "results": lost.results}
 
 
+def _search_history(keeper: WindowKeeper, **arguments: Any) -> str:
+    return str(keeper.search_history(**arguments))
+
+
 TOOLS = [
     Tool(
         "append_messages",
@@ -102,6 +106,15 @@ TOOLS = [
         read_tool.SCHEMA["properties"],
         required=("path",),
         agent_arguments=("path", "pattern", "cursor"),
+    ),
+    Tool(
+        "search_history",
+        "Search history",
+        "Find an id, path or words in all that was said, even if it left the window.",
+        _search_history,
+        {"query": TEXT, "conversation": TEXT, "all_conversations": FLAG},
+        required=("query",),
+        agent_arguments=("query", "conversation", "all_conversations"),
     ),
     Tool(
         "list_window_records",

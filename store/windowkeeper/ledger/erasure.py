@@ -1,4 +1,7 @@
-"""The only code that removes what was said: `forget`, and `retention="discard"`."""
+"""The only code that removes what was said: `forget`, and `retention="discard"`.
+
+Files go first: they can be rebuilt if the transaction fails, but not found once it succeeds.
+"""
 
 from __future__ import annotations
 
@@ -8,66 +11,99 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from windowkeeper.ledger import bodies
+from windowkeeper.ledger import bodies, trigrams
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.stretches import parts_of
 from windowkeeper.window.window import Window
 
+_OWNED = "conversation_id = ?1"
 _LISTED = "(SELECT value FROM json_each(?2))"
 
 
 def forget(db: Connection, home: Path, row: Row) -> None:
-    # Files first: they can be rebuilt if the transaction fails, but not found once it succeeds.
     with suppress(FileNotFoundError):
         shutil.rmtree(home / str(row.id))
+    trigrams.erase(db, row.id)
     db.execute("DELETE FROM conversations WHERE id = ?", [row.id])
 
 
 def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) -> None:
-    """Erases the dropped parts, and any that were archived before `discard` was chosen."""
-    numbers = set(dropped)
-    files = db.execute("SELECT name, parts FROM originals WHERE conversation_id = ?", [row.id])
-    doomed = set()
-    for name, parts in files.fetchall():
-        if gone := set(json.loads(parts)) - window.by_number.keys():
-            numbers |= gone
-            doomed.add(name)
-    for name in doomed:
-        Path(window.folder, name).unlink(missing_ok=True)
-    owned = "conversation_id = ?1"
-    names, parts = [row.id, json.dumps(list(doomed))], [row.id, json.dumps(list(numbers))]
-    db.execute(f"DELETE FROM originals WHERE {owned} AND name IN {_LISTED}", names)
-    db.execute(f"DELETE FROM edits WHERE {owned} AND part IN {_LISTED}", parts)
-    if doomed:
-        blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
-        db.execute(f"UPDATE losses SET {blank} WHERE {owned} AND part IN {_LISTED}", parts)
-    db.execute("UPDATE conversations SET title = NULL WHERE id = ?", [row.id])
-    holders = f"SELECT DISTINCT message_id FROM parts WHERE {owned} AND number IN {_LISTED}"
-    for (message_id,) in db.execute(holders, parts).fetchall():
-        _erase_message(db, row, window, message_id)
-
-
-def _erase_message(db: Connection, row: Row, window: Window, message_id: int) -> None:
-    query = "SELECT body, has_bytes, first_part, digest FROM messages WHERE id = ?"
-    body, has_bytes, first_part, digest = db.execute(query, [message_id]).fetchone()
-    if body is None:
+    """Erases the dropped parts' turns, and any that left before `discard` was chosen."""
+    if any(gap.span for gap in window.gaps):
+        return  # nothing has left since it was chosen, and a notice still points at the archive
+    filed = _erase_files(db, row, window)
+    gone = _rest_of_turns(db, row, {*dropped, *filed}) - window.by_number.keys()
+    if not gone:
         return
-    message = bodies.decode(bodies.Body(body, has_bytes))
-    members = db.execute(
-        "SELECT block, number FROM parts WHERE conversation_id = ? AND number >= ?"
-        " AND message_id = ? ORDER BY block",
-        [row.id, first_part, message_id],
-    ).fetchall()
-    # The user's words may share a message with the results that left.
-    staying = [(block, number) for block, number in members if number in window.by_number]
-    rest = window.format.select(message, [block for block, _ in staying]) if staying else None
-    db.execute(
-        "UPDATE messages SET body = ? WHERE id = ?", [rest and bodies.encode(rest).json, message_id]
+    trigrams.erase(db, row.id)
+    listed = [row.id, json.dumps(list(gone))]
+    if filed:
+        db.execute(f"DELETE FROM edits WHERE {_OWNED} AND part IN {_LISTED}", listed)
+        blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
+        db.execute(f"UPDATE losses SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
+    chosen = f"FROM parts WHERE {_OWNED} AND number IN {_LISTED}"
+    if db.execute(f"SELECT 1 {chosen} AND kind = 'user'", listed).fetchone():
+        db.execute("UPDATE conversations SET title = NULL WHERE id = ?", [row.id])
+    for (message_id,) in db.execute(f"SELECT DISTINCT message_id {chosen}", listed).fetchall():
+        for copy in _superseded_copies(db, message_id):
+            _erase_blocks(db, row, window, copy)
+        _erase_blocks(db, row, window, message_id)
+
+
+def _erase_files(db: Connection, row: Row, window: Window) -> set[int]:
+    """Removes each file that has anything from outside the window, and returns those parts."""
+    gone: set[int] = set()
+    names, doomed = set(), set()
+    for name, parts in db.execute(f"SELECT name, parts FROM originals WHERE {_OWNED}", [row.id]):
+        names.add(name)
+        if outside := {part for part in json.loads(parts) if part not in window.by_number}:
+            gone |= outside
+            doomed.add(name)
+    for path in Path(window.folder).glob("*"):
+        if path.name in doomed or path.name not in names:  # a killed step leaves unlisted ones
+            path.unlink()
+    delete = f"DELETE FROM originals WHERE {_OWNED} AND name IN {_LISTED}"
+    db.execute(delete, [row.id, json.dumps(list(doomed))])
+    return gone
+
+
+def _rest_of_turns(db: Connection, row: Row, parts: set[int]) -> set[int]:
+    """These parts, and those that left their turns earlier, as stale thinking does."""
+    found = db.execute(
+        f"WITH turns AS (SELECT turn FROM parts WHERE {_OWNED} AND number IN {_LISTED})"
+        f" SELECT number FROM parts WHERE {_OWNED} AND turn IN turns"
+        " AND number >= (SELECT min(turn) FROM turns)",
+        [row.id, json.dumps(list(parts))],
     )
-    for block, (_, number) in enumerate(staying):
-        db.execute(
-            "UPDATE parts SET block = ? WHERE conversation_id = ? AND number = ?",
-            [block, row.id, number],
-        )
-    copies = "conversation_id = ? AND superseded = 1 AND digest = ?"
-    db.execute(f"UPDATE messages SET body = NULL WHERE {copies}", [row.id, digest])
+    return {number for (number,) in found}
+
+
+def _superseded_copies(db: Connection, message_id: int) -> list[int]:
+    found = db.execute(
+        "SELECT copy.id FROM messages m JOIN messages copy USING (conversation_id, digest)"
+        " WHERE m.id = ? AND copy.superseded = 1",
+        [message_id],
+    )
+    return [copy for (copy,) in found]
+
+
+def _erase_blocks(db: Connection, row: Row, window: Window, message_id: int) -> None:
+    """Keeps only what is in the window: the user's words may share a message with results."""
+    query = "SELECT body, has_bytes, first_part FROM messages WHERE id = ?"
+    body, has_bytes, first_part = db.execute(query, [message_id]).fetchone()
+    blocks = parts_of(db, row.id, message_id, first_part)
+    staying = sorted(block for number, block in blocks.items() if number in window.by_number)
+    rest = None
+    if staying:
+        message = bodies.decode(bodies.Body(body, has_bytes))
+        rest = bodies.encode(window.format.select(message, staying)).json
+    update = "UPDATE messages SET body = ?, crc = ? WHERE id = ?"
+    db.execute(update, [rest, rest and bodies.checksum(rest), message_id])
+    db.executemany(
+        "UPDATE parts SET block = ? WHERE conversation_id = ? AND number = ?",
+        [
+            (staying.index(block) if block in staying else None, row.id, number)
+            for number, block in blocks.items()
+        ],
+    )

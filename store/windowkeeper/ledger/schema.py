@@ -32,7 +32,8 @@ TABLES = [
         calibration TEXT,
         window_id INTEGER,
         settled TEXT,
-        version INTEGER NOT NULL DEFAULT 0
+        version INTEGER NOT NULL DEFAULT 0,
+        indexed_part INTEGER NOT NULL DEFAULT 0
     )""",
     "CREATE INDEX conversations_by_time ON conversations (updated_at)",
     f"""CREATE TABLE messages (
@@ -47,6 +48,7 @@ TABLES = [
         measured_tokens INTEGER,
         first_part INTEGER NOT NULL,
         has_bytes INTEGER NOT NULL,
+        crc INTEGER,
         digest BLOB NOT NULL,
         body TEXT
     )""",
@@ -55,7 +57,7 @@ TABLES = [
         {OWNER},
         number INTEGER NOT NULL,
         message_id INTEGER NOT NULL,
-        block INTEGER NOT NULL,
+        block INTEGER,  -- NULL once erased
         kind TEXT NOT NULL,
         call_id TEXT,
         tokens INTEGER NOT NULL,
@@ -80,6 +82,7 @@ TABLES = [
         window_id INTEGER NOT NULL,
         tokens INTEGER NOT NULL,
         keeps_media INTEGER NOT NULL,
+        crc INTEGER,
         sources TEXT NOT NULL,
         text TEXT NOT NULL
     )""",
@@ -139,12 +142,49 @@ TABLES = [
         arguments TEXT
     )""",
     "CREATE INDEX losses_by_record ON losses (conversation_id, record_id)",
+    """CREATE TABLE search_stretches (
+        id INTEGER PRIMARY KEY,
+        conversation_id INTEGER NOT NULL,
+        first_part INTEGER NOT NULL,
+        last_part INTEGER NOT NULL
+    )""",
+    """CREATE VIRTUAL TABLE search_trigrams USING fts5 (
+        words, content='', columnsize=0, detail=none, tokenize='trigram case_sensitive 1'
+    )""",
+]
+
+# People write queries on these, so their names and columns stay: see docs/queries.md.
+VIEWS = [
+    """CREATE VIEW lost_results AS
+        SELECT r.conversation, r.id AS record, r.created_at, r.iteration,
+            l.tool, l.call, l.arguments, l.how, l.tokens
+        FROM losses l JOIN window_records r ON r.id = l.record_id
+        WHERE l.id IN (SELECT max(id) FROM losses GROUP BY conversation_id, part)""",
+    """CREATE VIEW lost_results_by_tool AS
+        SELECT tool, count(*) AS results, sum(how = 'dropped') AS dropped,
+            sum(how = 'elided') AS elided, sum(tokens) AS tokens
+        FROM lost_results WHERE tool IS NOT NULL GROUP BY tool""",
+    """CREATE VIEW held_turns AS
+        SELECT r.conversation, r.id AS record, r.created_at,
+            json_extract(value, '$.hold') AS hold, json_extract(value, '$.turns') AS turns
+        FROM window_records r, json_each(r.refusals)""",
+    """CREATE VIEW savings_by_day AS
+        SELECT date(created_at) AS day, count(*) AS records,
+            sum(tokens_before - tokens_after) AS tokens_removed,
+            sum(cache_tokens_rewritten) AS cache_tokens_rewritten
+        FROM window_records GROUP BY day""",
+    """CREATE VIEW model_calls AS
+        SELECT c.name AS conversation, m.iteration,
+            strftime('%Y-%m-%dT%H:%M:%fZ', m.created_at, 'unixepoch') AS created_at,
+            m.window_tokens, m.measured_tokens
+        FROM conversations c JOIN messages m ON m.conversation_id = c.id
+        WHERE m.superseded = 0 AND m.window_tokens IS NOT NULL""",
 ]
 
 
 @migrations()
 def m001_ledger(db: Database) -> None:
-    for statement in TABLES:
+    for statement in TABLES + VIEWS:
         db.execute(statement)
 
 
