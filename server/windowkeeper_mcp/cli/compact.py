@@ -3,59 +3,94 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from windowkeeper import Compacted, InputError, WindowKeeper
+from windowkeeper import Compacted, InputError, NotFoundError, Policy, WindowKeeper, importing
 from windowkeeper.elide.marker import counted
 from windowkeeper.transcripts import Transcript, read_transcript
 from windowkeeper_mcp.cli.output import harmless, json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
+from windowkeeper_mcp.cli.sources import warn_of_damage
 from windowkeeper_mcp.replies import to_json
 
 DOOR = "windowkeeper compact"
+STDOUT = Path("-")
 
 
 @click.command()
 @click.argument("source", metavar="FILE_OR_ID")
 @policy_options
-@click.option("--output", type=click.File("wb", atomic=True), help="Write the window to this file.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path),
+    help="Write the window to this file, or with - to standard output.",
+)
 @json_option
-def compact(source: str, output: Any, as_json: bool, **options: Any) -> None:
+def compact(source: str, output: Path | None, as_json: bool, **options: Any) -> None:
     """Compact a stored conversation or a file, and say what left.
 
-    A file is stored first, so that its markers can be read back. It is never changed.
+    FILE is any file that `import` takes. It is stored first, so that its markers can be read
+    back, and is never changed.
     """
-    keeper, transcript, name = WindowKeeper(), Transcript([]), source
-    if _is_file(source):
-        policy = keeper.policy(None, options, DOOR)
-        transcript = read_transcript(Path(source))
-        # Each file and policy has its own conversation, since a dropped turn stays dropped.
-        identity = to_json([transcript.messages, policy.model_dump()]).encode()
-        name = f"{Path(source).stem}-{hashlib.sha256(identity).hexdigest()[:8]}"
-        try:
-            keeper.append_messages(name, transcript.messages, format=transcript.format, at=0)
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-    else:
-        policy = keeper.policy(name, options, DOOR)
-    outcome = keeper.compact_window(name, policy)
+    # pathlib would raise on an id that is too long for a path.
+    is_file = os.path.exists(source) and not os.path.isdir(source)  # noqa: PTH110, PTH112
     if output:
-        window = transcript.with_messages(keeper.get_window(name).messages)
-        output.write(to_json(window, indent=2).encode() + b"\n")
-    if as_json:
-        print_json({"conversation": name, **vars(outcome)})
-    elif not output or output.name != "-":
-        _report(keeper, name, outcome)
+        _check_output(output, Path(source) if is_file else None, as_json)
+    with WindowKeeper() as keeper:
+        if is_file:
+            policy = keeper.policy(None, options, DOOR)
+            transcript = read_transcript(source)
+            name = _store(keeper, Path(source), transcript, policy)
+        else:
+            name, transcript = source, Transcript([])
+            try:
+                policy = keeper.policy(name, options, DOOR)
+            except NotFoundError as error:
+                raise NotFoundError(f"{source!r:.200} is not a file, and {error}") from None
+        outcome = keeper.compact_window(name, policy)
+        if output:
+            _write(output, transcript.with_messages(keeper.get_window(name).messages))
+        if as_json:
+            print_json({"conversation": name, **vars(outcome)})
+        elif output != STDOUT:
+            _report(keeper, name, outcome)
 
 
-def _is_file(source: str) -> bool:
+def _check_output(output: Path, source: Path | None, as_json: bool) -> None:
+    if output == STDOUT:
+        if as_json:
+            raise click.UsageError("--json and --output - would both write to standard output")
+    elif not output.parent.is_dir():
+        raise InputError(f"--output: there is no folder {output.parent}")
+    elif source and output.exists() and output.samefile(source):
+        raise InputError(f"--output would overwrite {source}; name another file")
+
+
+def _store(keeper: WindowKeeper, path: Path, transcript: Transcript, policy: Policy) -> str:
+    if not transcript.messages:
+        raise InputError(f"{path} has no messages")
+    warn_of_damage(path, transcript.damaged_lines)
+    # Each file and policy has its own conversation, since a dropped turn stays dropped.
+    identity = to_json([transcript.messages, transcript.format, policy.model_dump()]).encode()
+    name = f"{importing.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
     try:
-        return Path(source).is_file()
-    except OSError:  # an id may be too long for a path
-        return False
+        return importing.store(keeper, transcript, name).conversation
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _write(output: Path, window: object) -> None:
+    if output == STDOUT:
+        print_json(window)
+        return
+    try:
+        output.write_bytes(to_json(window, indent=2).encode() + b"\n")
+    except OSError as error:
+        raise InputError(f"--output: {output} cannot be written: {error.strerror}") from None
 
 
 def _report(keeper: WindowKeeper, name: str, outcome: Compacted) -> None:

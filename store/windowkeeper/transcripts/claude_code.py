@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from windowkeeper.transcripts.transcript import (
@@ -45,7 +46,7 @@ def _by_agent(rows: Sequence[Row]) -> dict[str | None, dict[str, Row]]:
 def _transcript(agent: str | None, by_uuid: dict[str, Row]) -> Transcript:
     rows = list(by_uuid.values())
     return of_session(
-        _messages(list(_live_rows(by_uuid))),
+        _messages(_live_rows(dict(_without_copies(by_uuid)))),
         rows,
         format="anthropic",
         host="claude-code",
@@ -54,6 +55,26 @@ def _transcript(agent: str | None, by_uuid: dict[str, Row]) -> Transcript:
         session=next(filter(None, (text_at(row, "sessionId") for row in reversed(rows))), None),
         agent=agent,
     )
+
+
+def _without_copies(by_uuid: dict[str, Row]) -> Iterator[tuple[str, Row]]:
+    """Blanks what a compaction wrote again: the rows that it kept, and a mod's edits of them.
+
+    Their links go too, since a copied result names the original call as its parent.
+    """
+    known: set[object] = set()
+    restating = False
+    for uuid, row in by_uuid.items():
+        blocks = _blocks(row)
+        identity = (_step(row) or time_of(row), json.dumps(blocks))
+        pairings = [pairing for pairing in map(_pairing, blocks) if any(pairing)]
+        if text_at(row, "copyOf") in by_uuid or (pairings and known.issuperset(pairings)):
+            is_copy = True
+        else:
+            is_copy = restating and (identity in known or (not pairings and _is_made_up(row)))
+        restating = _is_boundary(row) or (restating and (is_copy or not _step(row)))
+        known.update([identity, *pairings])
+        yield uuid, {} if is_copy and blocks else row
 
 
 def _live_rows(by_uuid: dict[str, Row]) -> Iterator[Row]:
@@ -81,15 +102,12 @@ def _live_rows(by_uuid: dict[str, Row]) -> Iterator[Row]:
             yield row
 
 
-def _messages(rows: Sequence[Row]) -> list[Timed]:
+def _messages(rows: Iterable[Row]) -> list[Timed]:
     """Rows joined into the messages that the provider was sent."""
     said: list[Timed] = []
     steps: dict[str | None, int] = {}  # where each model step is
-    seen: set[tuple[str | None, str | None]] = set()
     for row in rows:
-        blocks = [block for block in _blocks(row) if _pairing(block) not in seen]
-        seen.update(pairing for pairing in map(_pairing, blocks) if any(pairing))
-        if not blocks:
+        if not (blocks := _blocks(row)):
             continue
         step, last = _step(row), said[-1][0] if said else {}
         has_results = last and _answered(last["content"][0]) is not None
@@ -99,17 +117,27 @@ def _messages(rows: Sequence[Row]) -> list[Timed]:
             last["content"] += blocks
         else:
             steps.update({step: len(said)} if step else {})
-            said.append(({"role": row["type"], "content": blocks}, time_of(row)))
+            role = "assistant" if row["type"] == "assistant" else "user"
+            said.append(({"role": role, "content": blocks}, time_of(row)))
     return said
 
 
 def _blocks(row: Row) -> list[Row]:
-    message = object_at(row, "message")
-    # What the host shows when a request fails was never said by the model.
-    if row.get("type") not in ("user", "assistant") or row.get("isApiErrorMessage"):
-        return []
-    text = text_at(message, "content")
-    return [{"type": "text", "text": text}] if text else objects_at(message, "content")
+    match row:
+        case {"isApiErrorMessage": True}:  # shown to the user, and never said by the model
+            return []
+        case {"type": "user" | "assistant", "message": dict(holder)}:
+            key = "content"
+        case {"type": "attachment", "attachment": {"type": "queued_command"} as holder}:
+            key = "prompt"  # typed while the model was at work
+        case _:
+            return []
+    text = text_at(holder, key)
+    return [{"type": "text", "text": text}] if text else objects_at(holder, key)
+
+
+def _is_made_up(row: Row) -> bool:
+    return row.get("rowSource") == "hook" or object_at(row, "message").get("model") == "<synthetic>"
 
 
 def _is_boundary(row: Row) -> bool:

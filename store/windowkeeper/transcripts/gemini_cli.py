@@ -21,26 +21,61 @@ def recognises(row: Row) -> bool:
 
 
 def read(rows: Sequence[Row]) -> Transcript:
-    records: dict[object, Row] = {}
-    written: list[Row] = []
-    for row in rows:
-        if (target := text_at(row, "$rewindTo")) in records:
-            while records.popitem()[0] != target:
-                pass
-        listed = objects_at(object_at(row, "$set") or row, "messages")
-        # A list that comes later is the history after compression, with outputs masked.
-        for record in listed:
-            records.setdefault(text_at(record, "id") or object(), record)
-        if "type" in row:
-            records[text_at(row, "id") or object()] = row
-        written += [row, *listed]
     return of_session(
-        list(_contents(list(records.values()))),
-        written,
+        list(_contents(_records(rows))),
+        [record for row in rows for record in _written(row)],
         format="gemini",
         host="gemini",
         session=next(filter(None, (text_at(row, "sessionId") for row in rows)), None),
     )
+
+
+def _records(rows: Sequence[Row]) -> list[Row]:
+    """Every record that no rewind took back, as it was before any compression.
+
+    Compression writes its summary and the turns that it keeps as new records that name no model,
+    and then removes the old ones. Here the old ones stay, and the copies go.
+    """
+    records: dict[object, Row] = {}
+    known: set[object] = set()
+    copies: list[object] = []
+    restating = False
+    for row in rows:
+        if (target := text_at(row, "$rewindTo")) in records:
+            while records.popitem()[0] != target:
+                pass
+        for record in _written(row):
+            key, by_model = text_at(record, "id") or object(), record.get("type") == "gemini"
+            if key in records:
+                if by_model and record is row:  # written again with its calls
+                    records[key] = record
+                    known.add(_gist(record))
+                continue
+            records[key], gist = record, _gist(record)
+            if by_model:
+                restating = "model" not in record
+            if not restating:
+                copies.clear()
+            elif gist in known:
+                copies.append(key)
+            known.add(gist)
+        if "removeIds" in object_at(row, "$patch") or "messages" in object_at(row, "$set"):
+            # An empty record keeps the place, which a later rewind may name.
+            records.update({key: {} for key in copies if key in records})
+            copies, restating = [], False
+    return list(records.values())
+
+
+def _written(row: Row) -> list[Row]:
+    return [row] if "type" in row else objects_at(object_at(row, "$set") or row, "messages")
+
+
+def _gist(record: Row) -> object:
+    """What a record shares with its copy, whose outputs may be masked and thoughts gone."""
+    parts = [p for p in _with_activity(_parts(record, "content"), record) if not p.get("thought")]
+    calls = tuple(filter(None, (text_at(object_at(p, "functionCall"), "id") for p in parts)))
+    text = "".join(text_at(part, "text") or "" for part in parts).strip()
+    return record.get("type") == "user", calls or tuple(filter(None, map(_answered, parts))) or text
 
 
 def _contents(records: Sequence[Row]) -> Iterator[Timed]:

@@ -1,0 +1,63 @@
+"""A recorded conversation, divided into its model calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from windowkeeper import formats, intake
+from windowkeeper.formats.base import Format
+from windowkeeper.replay.needs import needs
+from windowkeeper.replay.views import View
+from windowkeeper.transcripts import Transcript
+
+CACHE_READ, CACHE_WRITE = 0.1, 1.25  # as multiples of the plain input price
+CACHE_SECONDS = 300.0
+
+
+@dataclass(frozen=True)
+class Call:
+    new: list[View]  # the messages since the call before, that call's answer included
+    answer: list[View]
+    needs: set[str]
+    cold: bool  # the provider's cache had expired
+
+
+@dataclass(frozen=True)
+class Run:
+    format: Format
+    views: list[View]
+    times: list[float] | None
+    cache_seconds: float
+
+    @classmethod
+    def of(cls, transcript: Transcript, cache_seconds: float = CACHE_SECONDS) -> Run:
+        taken = intake.take_messages(transcript.messages)
+        name = formats.settle_format(transcript.format, (one.message for one in taken))
+        format = formats.format_named(name)
+        entries = (one.entry(format, index, 0) for index, one in enumerate(taken))
+        views = [View(entry.message, entry.parts) for entry in entries]
+        return cls(format, views, transcript.times, cache_seconds)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        calls: list[Call] = []
+        sent, times = 0, self.times
+        for index, (view, needed) in enumerate(zip(self.views, needs(self.views), strict=True)):
+            if not (index and view.by_model):
+                continue
+            if calls and self.format.joins_model_messages and self.views[index - 1].by_model:
+                calls[-1].answer.append(view)
+                calls[-1].needs.update(needed)
+                continue
+            # A request goes out when the message before its answer is there.
+            pause = times[index - 1] - times[sent - 1] if times and sent else 0
+            calls.append(Call(self.views[sent:index], [view], needed, pause >= self.cache_seconds))
+            sent = index
+        return calls
+
+
+def price(window: int, unchanged: int, cold: bool) -> float:
+    """Input cost with prompt caching: the unchanged prefix is read, and the rest is written."""
+    cached = 0 if cold else unchanged
+    return CACHE_READ * cached + CACHE_WRITE * (window - cached)
