@@ -1,0 +1,92 @@
+"""Filing bulky results in the ledger, and getting their excerpts back."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Collection
+from functools import cache
+
+from windowkeeper import InputError, WindowKeeper, count_tokens
+from windowkeeper.home import find_home
+from windowkeeper_mcp.wrap import results
+from windowkeeper_mcp.wrap.results import Json, Size
+
+# A step costs more as a conversation's window grows, and nothing ever compacts these ones.
+MOST_RESULTS = 200
+MOST_CHARACTERS = 10_000_000
+PATIENCE = 5  # seconds for which a result may wait on a locked database
+MARGIN = 0.85  # an excerpt's bytes per token differ from its original's
+
+
+def measure(text: str) -> Size:
+    """Its bytes are those of a JSON string, since hosts show structured content that way."""
+    valid = text.encode(errors="replace").decode()
+    return Size(count_tokens(valid), len(json.dumps(valid, ensure_ascii=False).encode()))
+
+
+def _follows_marker(arguments: object) -> bool:
+    """Whether a call names a file of originals, which a wrapped file server may be able to read."""
+    folder = re.escape(json.dumps(f"{find_home()}{os.sep}")[1:-1])
+    return bool(re.search(rf"{folder}\d", json.dumps(arguments)))
+
+
+class Shelf:
+    """One proxy's results, in a run of conversations of bounded length. For one thread."""
+
+    def __init__(self, limit: Size, secrets: Collection[str]) -> None:
+        self._limit = limit
+        self._secrets = {*secrets, *(json.dumps(secret)[1:-1] for secret in secrets)}
+        self._keeper: WindowKeeper | None = None
+        self._conversation = ""
+        self._results = self._characters = 0
+
+    def cut(
+        self, server: str, tool: str, arguments: object, result: Json, fields: list[str] | None
+    ) -> bool:
+        """Cuts a result in place, if it is over the limit. Says whether it was."""
+        sized, views = cache(measure), results.views(result)
+        if _follows_marker(arguments) or all(sized(view).within(self._limit) for view in views):
+            return False
+        texts = (*views, json.dumps(arguments))
+        if any(secret in text for secret in self._secrets for text in texts):
+            raise InputError("it holds a secret that the server was started with")
+        keeper = self._open(server)
+        excerpts: dict[str, str] = {}  # structured content often repeats the text
+
+        def shorten(text: str, room: Size) -> str:
+            if text not in excerpts:
+                excerpts[text] = self._store(keeper, tool, arguments, text, sized(text), room)
+            return excerpts[text]
+
+        results.cut(result, fields, self._limit, sized, shorten)
+        if excerpts:
+            keeper.label(self._conversation, host="wrap")
+        return True
+
+    def _store(
+        self, keeper: WindowKeeper, tool: str, arguments: object, text: str, size: Size, room: Size
+    ) -> str:
+        tokens = room.tokens
+        while True:
+            tokens = min(tokens, MARGIN * room.bytes * size.tokens / size.bytes)
+            self._results, self._characters = self._results + 1, self._characters + len(text)
+            budget = max(1, int(tokens))
+            excerpt = keeper.shorten_result(self._conversation, tool, arguments, text, budget)
+            size = measure(excerpt)
+            if size.bytes <= room.bytes or size.tokens > budget:  # it fits, or can get no smaller
+                return excerpt
+
+    def _open(self, server: str) -> WindowKeeper:
+        if self._keeper and self._results < MOST_RESULTS and self._characters < MOST_CHARACTERS:
+            return self._keeper
+        if self._keeper:
+            self._keeper.close()  # a new one has none of the old window in memory
+        self._keeper = WindowKeeper(lock_timeout_seconds=PATIENCE)
+        name = "-".join(re.findall(r"\w+", server))[:60]
+        self._conversation = f"wrap-{name}-{time.strftime('%Y%m%d')}-{uuid.uuid4().hex[:6]}"
+        self._results = self._characters = 0
+        return self._keeper
