@@ -12,6 +12,7 @@ from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.losses import LostResult
 from windowkeeper.window.holds import HOLDS
 from windowkeeper.window.names import distinct
+from windowkeeper.window.policy import STRATEGIES
 from windowkeeper.window.record import WindowRecord
 
 
@@ -71,6 +72,9 @@ def record_page(
 ) -> RecordPage:
     if hold is not None and hold not in HOLDS:
         raise InputError(f"hold is {hold!r:.60}; allowed: {', '.join(HOLDS)}")
+    # `shorten_result` files its edits under its own name.
+    if strategy is not None and strategy not in (known := [*STRATEGIES, "shorten_result"]):
+        raise InputError(f"strategy is {strategy!r:.60}; allowed: {', '.join(known)}")
     wanted = records.Filter(
         None if conversation is None else conversations.require(db, conversation).id,
         *(tool, strategy, hold, _moment("since", since), _moment("until", until)),

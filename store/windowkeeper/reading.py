@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from windowkeeper.elide.marker import Span, counted, marker, parse_span
@@ -17,6 +17,7 @@ from windowkeeper.tokens import head
 PAGE_CHARACTERS = 24_000
 PAGE_TOKENS = 8_000
 MATCH_CONTEXT = 300  # characters on each side of a match in a long line
+MATCHES_IN_A_LINE = 5
 _CURSOR = re.compile(r"(\d{1,12}):(\d{1,12})")
 
 
@@ -43,19 +44,41 @@ def read_elided(
         if within is not None and originals.row.name != within:
             raise NotFoundError(f"{span.path} is not a file of this conversation")
         if not name.endswith(".txt"):
-            mime = next((m for m, suffix in SUFFIXES.items() if name.endswith(f".{suffix}")), None)
-            content = b"".join(chunk for _, chunk in originals.read(name))
-            text = f"{originals.path(name)} holds {len(content):,} bytes of {mime or 'data'}"
-            return Page(text, media=content, mime=mime)
-        total = chunk.last_line if (chunk := originals.last_chunk(name)) else 0
-        first, last = (1, total) if span.first is None else (span.first, span.last or 0)
-        if not 1 <= first <= last <= total:
-            raise InputError(f"{span} is out of range: the file has lines 1 to {total}")
+            return _media(originals, name)
+        first, last = _range(originals, name, span)
         start, column = _resume(cursor, first, last)
         lines = _lines(originals, name, start, last)
         if pattern:
             return _page(_matches(lines, pattern), 0, Span(span.path, first, last), searching=True)
         return _page(lines, column, Span(span.path, first, last), searching=False)
+
+
+def read_whole(store: Store, path: str, pattern: str | None) -> str | bytes:
+    """All of a span, or all its matches, unpaged. A file that is not text comes as bytes."""
+    span = parse_span(path)
+    with store.reading() as db:
+        originals, name = Originals.at(db, store.home, span.path)
+        if not name.endswith(".txt"):
+            return _media(originals, name).media or b""
+        lines = _lines(originals, name, *_range(originals, name, span))
+        text = io.StringIO(newline="")
+        text.writelines(line for _, line in (_matches(lines, pattern) if pattern else lines))
+        return text.getvalue()
+
+
+def _media(originals: Originals, name: str) -> Page:
+    mime = next((m for m, suffix in SUFFIXES.items() if name.endswith(f".{suffix}")), None)
+    content = b"".join(chunk for _, chunk in originals.read(name))
+    text = f"{originals.path(name)} holds {len(content):,} bytes of {mime or 'data'}"
+    return Page(text, media=content, mime=mime)
+
+
+def _range(originals: Originals, name: str, span: Span) -> tuple[int, int]:
+    total = chunk.last_line if (chunk := originals.last_chunk(name)) else 0
+    first, last = (1, total) if span.first is None else (span.first, span.last or 0)
+    if not 1 <= first <= last <= total:
+        raise InputError(f"{span} is out of range: the file has lines 1 to {total}")
+    return first, last
 
 
 def _resume(cursor: str | None, first: int, last: int) -> tuple[int, int]:
@@ -75,7 +98,7 @@ def _lines(originals: Originals, name: str, first: int, last: int) -> Iterator[t
             if number > last:
                 return
             if number >= first:
-                yield number, line.decode()
+                yield number, line.decode(errors="replace")  # an attached text may not be UTF-8
 
 
 def _matches(lines: Iterator[tuple[int, str]], pattern: str) -> Iterator[tuple[int, str]]:
@@ -84,17 +107,31 @@ def _matches(lines: Iterator[tuple[int, str]], pattern: str) -> Iterator[tuple[i
     options = re2.Options()
     options.log_errors = False
     try:
-        search: Callable[[str], re.Match[str] | None] = re2.compile(pattern, options).search
+        compiled = re2.compile(pattern, options)
     except (re2.error, UnicodeError) as error:
-        raise InputError(f"pattern {pattern!r:.100} is no regular expression: {error}") from None
+        reason = error.args[0].decode(errors="replace") if isinstance(error, re2.error) else error
+        raise InputError(f"pattern {pattern!r:.100} is no regular expression: {reason}") from None
     for number, line in lines:
         line = line.rstrip("\r\n")
-        if match := search(line):
-            start, end = max(0, match.start() - MATCH_CONTEXT), match.start() + 2 * MATCH_CONTEXT
-            yield (
-                number,
-                f"{number}:{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}\n",
-            )
+        if compiled.search(line):
+            is_short = len(line) <= 3 * MATCH_CONTEXT
+            shown = line if is_short else _surroundings(line, compiled.finditer(line))
+            yield number, f"{number}:{shown}\n"
+
+
+def _surroundings(line: str, matches: Iterator[re.Match[str]]) -> str:
+    """The stretches of a long line around its first matches."""
+    stretches: list[str] = []
+    end = 0
+    for match in matches:
+        if stretches and match.end() <= end:
+            continue
+        if len(stretches) == MATCHES_IN_A_LINE:
+            return "".join(stretches) + "… (and more matches)"
+        start = max(end, match.start() - MATCH_CONTEXT)
+        stretches.append("…" * (start > end) + line[start : start + 3 * MATCH_CONTEXT])
+        end = start + 3 * MATCH_CONTEXT
+    return "".join(stretches) + "…" * (end < len(line))
 
 
 def _page(lines: Iterator[tuple[int, str]], column: int, span: Span, searching: bool) -> Page:
@@ -111,6 +148,10 @@ def _page(lines: Iterator[tuple[int, str]], column: int, span: Span, searching: 
         return Page(text or (f"no line of {span} matches" if searching else ""))
     if whole_lines := fits.count("\n"):
         fits, number, column = fits[: fits.rindex("\n") + 1], taken[whole_lines][0], 0
+    elif searching:  # a line of matches is never split
+        fits, number = taken[0][1], taken[0][0] + 1
+        if number > (span.last or 0):
+            return Page(fits)
     else:
         number, column = taken[0][0], column + len(fits)
     cursor = f"{number}:{column}"

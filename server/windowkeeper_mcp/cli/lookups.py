@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -71,12 +72,13 @@ def records(conversation: str | None, as_json: bool, **wanted: Any) -> None:
 @click.option("--pattern", help="Print only the lines that match this regular expression.")
 def read(span: str, pattern: str | None) -> None:
     """Print the original behind SPAN: path, path:7, path:7-90 or a whole marker."""
-    keeper, cursor = WindowKeeper(), None
-    while True:
-        page = keeper.read_elided(span, pattern, cursor)
-        print_text(page.text)
-        if (cursor := page.cursor) is None:
-            return
+    original = WindowKeeper().read_original(span, pattern)
+    if isinstance(original, str):
+        print_text(original)
+    elif sys.stdout.isatty():
+        raise click.ClickException("That is not text: redirect it into a file.")
+    else:
+        sys.stdout.buffer.write(original)
 
 
 @click.command()

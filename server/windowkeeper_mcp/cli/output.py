@@ -12,7 +12,7 @@ from windowkeeper_mcp.replies import to_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # and bidi
 
 
 def harmless(text: str) -> str:
@@ -44,4 +44,4 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
-    return "" if value is None else harmless(str(value))
+    return "" if value is None else harmless(str(value)).replace("\n", "\\n")

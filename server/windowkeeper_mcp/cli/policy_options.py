@@ -36,6 +36,7 @@ def policy_options(command: Command) -> Command:
 
 def _literal(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
     try:
-        return text and json.loads(text)
+        value = json.loads(text or "null")
     except ValueError:
         return text
+    return text if value is None else value  # None would mean that the flag was not given

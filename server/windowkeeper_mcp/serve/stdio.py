@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import re
 import sys
 import threading
 from contextlib import suppress
@@ -19,6 +20,17 @@ import mcp_types as types
 from anyio.abc import ObjectReceiveStream
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
+
+from windowkeeper_mcp.replies import to_json
+
+LONGEST_LINE = 256 * 2**20  # bytes
+BUFFER = 2**16
+
+# The id of a request that cannot be parsed: it stands before `params`, or after.
+_ID = rb'"id"\s*:\s*(-?\d{1,30}|"(?:[^"\\]|\\.)*")\s*'
+_FIELD = rb'\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*'
+_ID_FIRST = re.compile(rb"\s*\{(?:%s,)*\s*%s[,}]" % (_FIELD, _ID))
+_ID_LAST = re.compile(rb"%s(?:,%s)*\}\s*$" % (_ID, _FIELD))
 
 
 async def serve_stdio(server: Server[Any]) -> None:
@@ -38,36 +50,65 @@ async def serve_stdio(server: Server[Any]) -> None:
 
 def _read(loop: asyncio.AbstractEventLoop, to_server: Any, replies: Any) -> None:
     # A stream of its own: Python cannot exit while a thread holds the lock on sys.stdin.
-    with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb") as wire:
-        for line in wire:
-            if line.strip():
-                message, is_refusal = _parse(line)
+    with suppress(RuntimeError), os.fdopen(os.dup(sys.stdin.fileno()), "rb", BUFFER) as wire:
+        try:
+            while incoming := _next_message(wire):
+                message, is_refusal = incoming
                 stream = replies if is_refusal else to_server
                 loop.call_soon_threadsafe(stream.send_nowait, SessionMessage(message))
-        loop.call_soon_threadsafe(to_server.close)
+        finally:
+            loop.call_soon_threadsafe(to_server.close)
+
+
+def _next_message(wire: BinaryIO) -> tuple[types.JSONRPCMessage, bool] | None:
+    """The next line's message, or else the error to answer it with. None at the end."""
+    while (line := wire.readline(LONGEST_LINE)).isspace():
+        continue
+    if len(line) < LONGEST_LINE or line.endswith(b"\n"):
+        return _parse(line) if line else None
+    ending = b""
+    while not ending.endswith(b"\n") and (more := wire.readline(BUFFER)):
+        ending = ending[-BUFFER:] + more
+    reason = f"it is longer than {LONGEST_LINE // 2**20} MiB; send fewer messages in a call"
+    return _refusal(types.INVALID_REQUEST, reason, line, ending), True
 
 
 def _parse(line: bytes) -> tuple[types.JSONRPCMessage, bool]:
-    """The message on a line, or else the error to answer it with."""
-    code, request_id = types.PARSE_ERROR, None
+    code = types.PARSE_ERROR
     try:
         decoded = json.loads(line)
         code = types.INVALID_REQUEST
-        if isinstance(decoded, dict) and type(decoded.get("id")) in (int, str):
-            request_id = json.loads(json.dumps(decoded["id"], ensure_ascii=False).encode())
-        return types.jsonrpc_message_adapter.validate_python(decoded, by_name=False), False
-    except (ValueError, RecursionError) as error:
-        reason = (
-            "it is nested too deeply" if isinstance(error, RecursionError) else ascii(str(error))
-        )
-        refusal = types.ErrorData(code=code, message=f"not a JSON-RPC message: {reason:.200}")
-        return types.JSONRPCError(jsonrpc="2.0", id=request_id, error=refusal), True
+        message = types.jsonrpc_message_adapter.validate_python(decoded, by_name=False)
+        if isinstance(message, types.JSONRPCNotification) and "id" in decoded:
+            raise ValueError("its id must be a string or a whole number")
+    except RecursionError:
+        return _refusal(code, "it is nested too deeply", line, line), True
+    except ValueError as error:
+        return _refusal(code, str(error), line, line), True
+    return message, False
+
+
+def _refusal(code: int, reason: str, opening: bytes, ending: bytes) -> types.JSONRPCError:
+    """A client waits for ever unless the error has its request's id, so look for that."""
+    request_id = None
+    if found := _ID_FIRST.match(opening[:1000]) or _ID_LAST.search(ending[-1000:]):
+        with suppress(ValueError):
+            request_id = json.loads(found[1])
+    error = types.ErrorData(code=code, message=f"the request was not read: {reason:.200}")
+    return types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error)
 
 
 async def _write(messages: ObjectReceiveStream[SessionMessage], wire: BinaryIO) -> None:
     async with messages:
         async for outgoing in messages:
             with suppress(BrokenPipeError):  # the client has gone, and stdin will say so
-                text = outgoing.message.model_dump_json(by_alias=True, exclude_unset=True)
-                wire.write(text.encode() + b"\n")
+                wire.write(_encoded(outgoing.message) + b"\n")
                 wire.flush()
+            del outgoing  # it may be large, and the next may be long in coming
+
+
+def _encoded(message: types.JSONRPCMessage) -> bytes:
+    try:
+        return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
+    except ValueError:  # it quotes a lone surrogate from the request
+        return to_json(message.model_dump(by_alias=True, exclude_unset=True)).encode()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import json
 import re
+import zlib
 from typing import Any, NamedTuple
 
 from windowkeeper.formats.base import Message
+from windowkeeper.ledger.database import damaged
 
 _BYTES = "$bytes"  # Gemini's Python SDK holds signatures and images as bytes
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -43,6 +45,17 @@ def sendable(body: Body, message: Message | None = None) -> Message:
     message = decode(body) if message is None else message
     scrubbed: Message = _scrubbed(decode(body)) if "\\ud" in body.json else message
     return scrubbed
+
+
+def checksum(text: str) -> int:
+    """Stored beside a text, since SQLite does not notice damage inside a value."""
+    return zlib.crc32(text.encode())
+
+
+def verified(text: str, crc: int | None, what: str) -> str:
+    if crc is not None and checksum(text) != crc:
+        raise damaged(what)
+    return text
 
 
 def valid_text(text: str) -> str:

@@ -1,16 +1,17 @@
-"""The home's database: one connection for each thread, and transactions that wait their turn."""
+"""The home's database: a pool of connections, and transactions that wait their turn."""
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from windowkeeper.errors import StoreError
+from windowkeeper.errors import InputError, StoreError
 
 Connection = sqlite3.Connection
 
@@ -18,16 +19,36 @@ FILE = "windowkeeper.db"
 VERSION = 1
 PATIENCE = 60.0  # seconds that a writer waits for others
 
+DAMAGED = "restore it from a backup, or move it away to start afresh (the files of originals stay)"
+READ_ONLY = "the home and its files must be writable, even for reading"
+ADVICE = {
+    sqlite3.SQLITE_BUSY: "another program is holding it; try again",
+    sqlite3.SQLITE_CANTOPEN: READ_ONLY,
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_FULL: "free some space and try again",
+    sqlite3.SQLITE_IOERR: "the disk may be full",
+    sqlite3.SQLITE_NOTADB: DAMAGED,
+    sqlite3.SQLITE_READONLY: READ_ONLY,
+}
+
 
 def timestamp(seconds: float) -> str:
     """ISO 8601 in UTC, which sorts as text and which SQLite's date functions read."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
+def damaged(what: str) -> StoreError:
+    return StoreError(f"{what} is damaged in {FILE}: {DAMAGED}")
+
+
 class Database:
     def __init__(self, home: Path, patience: float = PATIENCE) -> None:
         self.home, self._patience = home, patience
-        self._local = threading.local()
+        self._path = home / FILE
+        self._opened: os.stat_result | None = None  # which file that path was
+        self._opening = threading.Lock()
+        self._idle: list[Connection] = []
+        self._local = threading.local()  # the connection that a thread has borrowed
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -38,84 +59,128 @@ class Database:
 
     def scrub(self, rewrite: bool = False) -> None:
         """Leaves no erased byte in the write-ahead log, nor with `rewrite` in any free space."""
-        with self._explained():
+        with self._borrowed() as connection:
             if rewrite:
-                self._connection().execute("VACUUM")
-            busy = self._connection().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+                connection.execute("VACUUM")
+            truncate = "PRAGMA wal_checkpoint(TRUNCATE)"
+            busy = all(connection.execute(truncate).fetchone()[0] for _ in self._attempts())
         if busy:
             raise StoreError(
-                f"the text is erased, but copies remain in {self.home / FILE}-wal until another "
+                f"the text is erased, but copies remain in {self._path}-wal until another "
                 "program that is reading the database has closed it"
             )
 
     def close(self) -> None:
-        """Closes this thread's connection. The others close with their threads."""
-        if connection := vars(self._local).pop("connection", None):
-            connection.close()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._explained():
-            connection = self._connection()
-            if connection.in_transaction:  # part of a larger step
-                yield connection
-                return
+        if connection := getattr(self._local, "connection", None):  # part of a larger step
+            yield connection
+            return
+        with self._borrowed() as connection, connection:
             connection.execute(begin)
-            with connection:
+            self._version(connection)  # a newer release may have migrated it since we opened it
+            self._local.connection = connection
+            try:
                 yield connection
+            finally:
+                self._local.connection = None
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _borrowed(self) -> Iterator[Connection]:
+        """A connection that no other thread is using. Failures come out as our own errors."""
         try:
-            yield
+            self._check_in_place()
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self._open()
+            try:
+                yield connection
+            finally:
+                self._idle.append(connection)
         except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
             raise
         except sqlite3.Error as error:
-            raise StoreError(f"cannot use {self.home / FILE}: {error}") from error
+            if not hasattr(error, "sqlite_errorcode"):  # Python's own: a value is not UTF-8
+                raise damaged("some text") from None
+            advice = ADVICE.get(error.sqlite_errorcode & 0xFF)
+            reason = f"{error}; {advice}" if advice else error
+            raise StoreError(f"cannot use {self._path}: {reason}") from error
         except OSError as error:
             raise StoreError(
                 f"cannot use {error.filename or self.home}: {error.strerror}"
             ) from error
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object!r:.60} has a lone surrogate") from None
 
-    def _connection(self) -> Connection:
-        if not hasattr(self._local, "connection"):
-            self._local.connection = self._open()
-        connection: Connection = self._local.connection
-        return connection
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, and all of it would be lost."""
+        with suppress(FileNotFoundError):
+            if self._opened is None or os.path.samestat(self._opened, self._path.stat()):
+                return
+        raise StoreError(f"{self._path} was moved or deleted while in use: restart this program")
 
     def _open(self) -> Connection:
-        path = self.home / FILE
-        if not path.exists():
-            self.home.mkdir(0o700, parents=True, exist_ok=True)
-            if {entry.name for entry in self.home.iterdir()} <= {"config.toml"}:
-                self.home.chmod(0o700)  # a folder with other uses is not ours to lock
-            path.touch(0o600)
-        connection = sqlite3.connect(path, self._patience, isolation_level=None)
-        for pragma in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
-            connection.execute(f"PRAGMA {pragma}")
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > VERSION:
-            raise StoreError(
-                f"{path} has store format {version}, and this release reads up to {VERSION}: "
-                "upgrade windowkeeper"
+        # Closing a file drops the process's locks on it, so no thread connects during the touch.
+        with self._opening, ExitStack() as on_failure:
+            if not self._path.exists():
+                self._create()
+            connection = sqlite3.connect(
+                self._path, self._patience, isolation_level=None, check_same_thread=False
             )
-        if version < VERSION:
-            from windowkeeper.ledger.schema import migrate  # sqlite-utils is slow to import
-
-            self._switch_to_wal(connection)
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                migrate(connection, VERSION)
+            on_failure.callback(connection.close)
+            for pragma in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+                connection.execute(f"PRAGMA {pragma}")
+            if self._version(connection) < VERSION:
+                self._migrate(connection)
+            self._opened = self._path.stat()
+            on_failure.pop_all()
         return connection
 
-    def _switch_to_wal(self, connection: Connection) -> None:
-        """The switch does not wait for other processes by itself."""
-        deadline = time.monotonic() + self._patience
-        while True:
+    def _create(self) -> None:
+        self.home.mkdir(0o700, parents=True, exist_ok=True)
+        if {entry.name for entry in self.home.iterdir()} <= {"config.toml"}:
+            self.home.chmod(0o700)  # a folder with other uses is not ours to lock
+        self._path.touch(0o600)
+
+    def _version(self, connection: Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > VERSION:
+            raise StoreError(
+                f"{self._path} has store format {version}, and this release reads up to "
+                f"{VERSION}: upgrade windowkeeper"
+            )
+        return version
+
+    def _migrate(self, connection: Connection) -> None:
+        from windowkeeper.ledger.schema import migrate  # sqlite-utils is slow to import
+
+        for is_last in self._attempts():
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
-                return
+                break
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                if is_last or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
-                time.sleep(0.01)
+        connection.execute("BEGIN IMMEDIATE")
+        with connection:
+            is_new = self._version(connection) == 0
+            migrate(connection, VERSION)
+            if is_new:
+                # Folders may outlive a database, and markers point into them: number past them.
+                names = (entry.name for entry in self.home.iterdir())
+                taken = [int(name) for name in names if name.isdecimal() and len(name) < 10]
+                reserve = "INSERT INTO sqlite_sequence VALUES ('conversations', ?)"
+                connection.execute(reserve, [max(taken, default=0)])
+
+    def _attempts(self) -> Iterator[bool]:
+        """Paces a statement that does not wait for others by itself. Yields True the last time."""
+        deadline = time.monotonic() + self._patience
+        while time.monotonic() < deadline:
+            yield False
+            time.sleep(0.01)
+        yield True

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from windowkeeper.errors import NotFoundError, StoreError
+from windowkeeper.errors import NotFoundError
 from windowkeeper.formats.base import Format, Message
 from windowkeeper.ledger import bodies
-from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.pieces import Entry, Piece
 
 _CURRENT = "conversation_id = ? AND superseded = 0"
+_BODY = "body, has_bytes, crc, position"
+ERASED = 'that text was erased under retention="discard"'
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +36,12 @@ class NewMessage:
 def insert(db: Connection, conversation: int, new: NewMessage) -> None:
     message_id = db.execute(
         "INSERT INTO messages (conversation_id, position, created_at, iteration, tokens,"
-        " window_tokens, measured_tokens, first_part, digest, body, has_bytes)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " window_tokens, measured_tokens, first_part, digest, body, has_bytes, crc)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             *(conversation, new.position, new.created_at, new.iteration, new.tokens),
             *(new.window_tokens, new.measured_tokens, new.first_part, new.digest, *new.body),
+            bodies.checksum(new.body.json),
         ],
     ).lastrowid
     db.executemany(
@@ -73,16 +76,16 @@ def supersede(db: Connection, conversation: int, position: int) -> tuple[int, in
 def current_parts(db: Connection, conversation: int) -> list[tuple[int, str, bool]]:
     """The number and kind of every part that no rewind set aside, and whether it is erased."""
     return db.execute(
-        "SELECT number, kind, typeof(body) = 'null' FROM parts JOIN messages m ON m.id = message_id"
+        "SELECT number, kind, block IS NULL FROM parts JOIN messages m ON m.id = message_id"
         " WHERE parts.conversation_id = ? AND NOT superseded ORDER BY number",
         [conversation],
     ).fetchall()
 
 
 def export(db: Connection, conversation: int) -> Iterator[Message]:
-    query = f"SELECT body, has_bytes FROM messages WHERE {_CURRENT} ORDER BY position"
+    query = f"SELECT {_BODY} FROM messages WHERE {_CURRENT} ORDER BY position"
     stored = db.execute(query, [conversation])
-    return (bodies.decode(bodies.Body(*body)) for body in stored if body[0] is not None)
+    return (bodies.decode(_body(*columns)) for columns in stored if columns[0] is not None)
 
 
 def name_of_call(db: Connection, conversation: int, call_id: str) -> str | None:
@@ -102,12 +105,16 @@ def load_pieces(
     known: Mapping[int, Piece] | None = None,
 ) -> list[Piece]:
     """These pieces, in sending order. Those that are `known` keep their analysis."""
-    known = known or {}
+    known, wanted = known or {}, set(numbers)
     rows = db.execute(
         "SELECT message_id, block, number, tokens, turn, anchor, call, bond, tool FROM parts"
         " WHERE conversation_id = ? AND number IN (SELECT value FROM json_each(?)) ORDER BY number",
-        [conversation, json.dumps(list(numbers))],
+        [conversation, json.dumps(list(wanted))],
     ).fetchall()
+    if len(rows) != len(wanted):
+        raise damaged("the list of a conversation's parts")
+    if any(block is None for _, block, *_ in rows):
+        raise NotFoundError(ERASED)
     pieces: list[Piece] = []
     for message_id, group in groupby(rows, key=lambda row: row[0]):
         facts = [row[1:] for row in group]
@@ -120,12 +127,15 @@ def load_pieces(
 
 
 def _entry(db: Connection, message_id: int, format: Format) -> Entry:
-    query = "SELECT body, has_bytes, created_at, position FROM messages WHERE id = ?"
-    body, has_bytes, created_at, position = db.execute(query, [message_id]).fetchone()
-    if body is None:
-        raise NotFoundError(f'message {position} was erased under retention="discard"')
-    try:
-        message = bodies.sendable(bodies.Body(body, has_bytes))
-    except ValueError as error:
-        raise StoreError(f"message {position} is damaged in the database: {error}") from error
+    query = f"SELECT created_at, {_BODY} FROM messages WHERE id = ?"
+    if not (found := db.execute(query, [message_id]).fetchone()):
+        raise damaged("the list of a conversation's messages")
+    created_at, *columns = found
+    if columns[0] is None:
+        raise NotFoundError(ERASED)
+    message = bodies.sendable(_body(*columns))
     return Entry(message, format.read(message), created_at)
+
+
+def _body(text: str, has_bytes: bool, crc: int | None, position: int) -> bodies.Body:
+    return bodies.Body(bodies.verified(text, crc, f"message {position}"), has_bytes)

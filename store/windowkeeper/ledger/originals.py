@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
+import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from windowkeeper.elide.layout import count_lines, lay_out
-from windowkeeper.errors import NotFoundError, StoreError
+from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
-from windowkeeper.ledger import conversations, messages
+from windowkeeper.ledger import bodies, conversations, messages
 from windowkeeper.ledger.conversations import Row
-from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.archive import archive
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.record import newly_elided
@@ -47,12 +47,14 @@ class Originals:
 
     def __init__(self, db: Connection, home: Path, row: Row) -> None:
         self._db, self._home, self.row = db, home, row
+        self._folder = home / str(row.id)
 
     @classmethod
     def at(cls, db: Connection, home: Path, path: str) -> tuple[Originals, str]:
         """The conversation and file name of a marker's path. No other path is ever opened."""
-        if (match := _PATH.fullmatch(path)) and path.isprintable():
-            ours = db.execute("SELECT 1 FROM homes WHERE path = ?", [match[1]]).fetchone()
+        if (match := _PATH.fullmatch(path)) and bodies.valid_text(path) == path:
+            earlier = db.execute("SELECT 1 FROM homes WHERE path = ?", [match[1]]).fetchone()
+            ours = earlier or match[1] == str(home)
             row = conversations.find_by_number(db, int(match[2]))
             if ours and row and (originals := cls(db, home, row)).last_chunk(match[3]):
                 return originals, match[3]
@@ -61,44 +63,43 @@ class Originals:
         )
 
     def path(self, name: str) -> Path:
-        return self._home / str(self.row.id) / name
+        return self._folder / name
 
-    def write(self, revision: Revision, window_id: int, archives: bool) -> None:
+    def write(
+        self, revision: Revision, window_id: int, archives: bool, archive_name: str = ARCHIVE
+    ) -> None:
         """Writes what the revision's markers point at, before they are committed."""
-        folder, elided = revision.after.folder, newly_elided(revision)
-        dropped = revision.dropped if archives else []
-        if not elided and not dropped:
-            return
-        self._db.execute("INSERT OR IGNORE INTO homes VALUES (?)", [str(self._home)])
-        self.path("").mkdir(0o700, exist_ok=True)
-        files = [(piece, piece.file) for piece in elided if piece.part.text]
+        elided, dropped = newly_elided(revision), revision.dropped if archives else []
+        self.keep(elided, window_id)
         for piece in [*elided, *(piece for turn in dropped for piece in turn.pieces)]:
-            files += [(piece, name) for name in piece.media_files]
-        for piece, name in files:
-            if not self.last_chunk(name):
-                content = _content(piece, name)
-                lines = count_lines(content.decode()) if name.endswith(".txt") else 1
-                self._append(name, [((1, lines), content, [piece])], window_id, folder)
+            for name in piece.media_files:
+                self._write_once(piece, name, window_id)
         if dropped:
             turns = [(turn.span, turn.text.encode(), turn.pieces) for turn in dropped]
-            self._append(ARCHIVE, turns, window_id, folder)
+            self._append(archive_name, turns, window_id)
+
+    def keep(self, pieces: Iterable[Piece], window_id: int = 0) -> None:
+        """Gives the text of each piece a file of its own."""
+        for piece in pieces:
+            if piece.part.text:
+                self._write_once(piece, piece.file, window_id)
 
     def restore_missing(self, window: Window) -> None:
-        """Rebuilds the files that the window's markers point at, if they are gone."""
+        """Rebuilds the files that the window's markers point at, if gone or resized."""
         edited = [window.by_number[number] for number in window.edits]
         names = [piece.file for piece in edited if piece.part.text]
         names += [name for piece in edited for name in piece.media_files]
         names += [ARCHIVE] * any(gap.span for gap in window.gaps)
         for name in names:
-            if not os.access(window.folder + name, os.F_OK):
-                self._rebuild(name)
+            if not self._has_size(name, self.last_chunk(name)):
+                self._repair(name)
 
     def last_chunk(self, name: str) -> Chunk | None:
         return next(self._chunks(name, 0, "DESC LIMIT 1"), None)
 
     def read(self, name: str, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
         """The chunks from the one that has this line, each with the number of its first line."""
-        rebuilt = False
+        is_intact = True
         for chunk in self._chunks(name, first_line):
             content = b""
             with suppress(OSError), self.path(name).open("rb") as file:
@@ -106,7 +107,9 @@ class Originals:
                 content = file.read(chunk.size)
             if (len(content), zlib.crc32(content)) != (chunk.size, chunk.crc):
                 content = self._from_ledger(name, chunk)
-                rebuilt = rebuilt or self._rebuild(name)
+                if is_intact:
+                    self._repair(name)
+                is_intact = False
             yield chunk.first_line, content
 
     def _chunks(self, name: str, line: int, order: str = "") -> Iterator[Chunk]:
@@ -116,18 +119,26 @@ class Originals:
         )
         return map(Chunk._make, self._db.execute(query, [self.row.id, name, line]))
 
+    def _write_once(self, piece: Piece, name: str, window_id: int) -> None:
+        if not self.last_chunk(name):
+            content = _content(piece, name)
+            lines = count_lines(content.decode(errors="replace")) if name.endswith(".txt") else 1
+            self._append(name, [((1, lines), content, [piece])], window_id)
+
     def _append(
         self,
         name: str,
         contents: Iterable[tuple[tuple[int, int], bytes, Iterable[Piece]]],
         window_id: int,
-        folder: str,
     ) -> None:
+        self._db.execute("INSERT OR IGNORE INTO homes VALUES (?)", [str(self._home)])
+        self._folder.mkdir(0o700, exist_ok=True)
         path, last = self.path(name), self.last_chunk(name)
         end, lines = (last.start + last.size, last.last_line) if last else (0, 0)
-        if last and (not path.exists() or path.stat().st_size != end):
+        if not self._has_size(name, last):
             self._rebuild(name)  # it was changed, or a step that never committed added to it
         path.touch(0o600)
+        folder = f"{self._folder}{os.sep}"
         with path.open("r+b") as file:
             file.seek(end)
             for (first_line, last_line), content, pieces in contents:
@@ -140,29 +151,43 @@ class Originals:
                 self._db.execute(insert, [self.row.id, name, *chunk])
             file.truncate()
 
-    def _rebuild(self, name: str) -> bool:
-        with suppress(OSError):  # in a home that cannot be written, the ledger still answers
-            self.path("").mkdir(0o700, exist_ok=True)
-            handle, draft = tempfile.mkstemp(dir=self.path(""), prefix="rebuilding-")
-            try:
-                with os.fdopen(handle, "wb") as file:
-                    for chunk in self._chunks(name, 0):
-                        file.write(b"\n" * (chunk.start - file.tell()))
-                        file.write(self._from_ledger(name, chunk))
-                Path(draft).replace(self.path(name))
-            finally:
-                Path(draft).unlink(missing_ok=True)
-        return True
+    def _has_size(self, name: str, last: Chunk | None) -> bool:
+        """Whether the file ends where its last chunk does."""
+        try:
+            return last is None or self.path(name).stat().st_size == last.start + last.size
+        except OSError:
+            return False
+
+    def _repair(self, name: str) -> None:
+        """Rebuilds a file for a reader, if it can at once. If not, the ledger still answers."""
+        with suppress(OSError, sqlite3.OperationalError):
+            # This takes the write lock, and fails if the reader's view is out of date. Without it
+            # we might undo an append to the file, or bring back what was just erased.
+            self._db.execute("DELETE FROM homes WHERE 0")
+            self._rebuild(name)
+
+    def _rebuild(self, name: str) -> None:
+        self._folder.mkdir(0o700, exist_ok=True)
+        draft = self.path(f"{name}.draft")
+        try:
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                for chunk in self._chunks(name, 0):
+                    file.write(b"\n" * (chunk.start - file.tell()))
+                    file.write(self._from_ledger(name, chunk))
+            draft.replace(self.path(name))
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _from_ledger(self, name: str, chunk: Chunk) -> bytes:
         format, numbers = format_named(self.row.format), json.loads(chunk.parts)
         pieces = messages.load_pieces(self._db, self.row.id, format, numbers)
-        if name == ARCHIVE:
+        if name.startswith(Path(ARCHIVE).stem):
             content = archive(pieces, chunk.folder, 0).text.encode()
         else:
             content = _content(pieces[0], name)
         if zlib.crc32(content) != chunk.crc:
-            raise StoreError(f"{self.path(name)} cannot be rebuilt: the database is damaged")
+            raise damaged(f"the text of {self.path(name)}")
         return content
 
 

@@ -9,10 +9,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
-from windowkeeper.ledger import messages
+from windowkeeper.ledger import bodies, messages
 from windowkeeper.ledger.conversations import Row
-from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.window import Gap, Window
@@ -59,7 +60,10 @@ class Windows:
         """A stored window, and behind it the pieces up to `last_part`."""
         stored = db.execute("SELECT last_part, layout FROM windows WHERE id = ?", [window_id])
         covered, text = stored.fetchone() or (0, "{}")
-        layout, format = json.loads(text), format_named(row.format)
+        try:
+            layout, format = json.loads(text), format_named(row.format)
+        except ValueError:
+            raise damaged("a window") from None
         numbers = [n for first, last in layout.get("pieces", []) for n in range(first, last + 1)]
         numbers += range(covered + 1, (last_part or covered) + 1)
         return Window(
@@ -88,14 +92,16 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
         "INSERT INTO windows (conversation_id, last_part, layout) VALUES (?, ?, ?)",
         [conversation, last_part, json.dumps(layout, separators=(",", ":"))],
     ).lastrowid
-    db.executemany(
-        "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        [
-            (conversation, n, window_id, e.tokens, e.keeps_media, str(sorted(e.sources)), e.text)
-            for n, e in after.edits.items()
-            if e is not before.edits.get(n)
-        ],
-    )
+    for number, edit in after.edits.items():
+        if edit is not before.edits.get(number):
+            db.execute(
+                "INSERT INTO edits (conversation_id, part, window_id, tokens, keeps_media,"
+                " sources, crc, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [
+                    *(conversation, number, window_id, edit.tokens, edit.keeps_media),
+                    *(str(sorted(edit.sources)), bodies.checksum(edit.text), edit.text),
+                ],
+            )
     return window_id or 0
 
 
@@ -110,11 +116,15 @@ def _ranges(numbers: list[int]) -> list[list[int]]:
 
 
 def _edit(db: Connection, conversation: int, number: int, window_id: int | None) -> Edit:
-    text, tokens, keeps_media, sources = db.execute(
-        "SELECT text, tokens, keeps_media, sources FROM edits WHERE conversation_id = ?"
+    found = db.execute(
+        "SELECT text, crc, tokens, keeps_media, sources FROM edits WHERE conversation_id = ?"
         " AND part = ? AND window_id <= ? ORDER BY window_id DESC LIMIT 1",
         [conversation, number, window_id],
     ).fetchone()
+    if not found:  # only `discard` deletes edits
+        raise NotFoundError(messages.ERASED)
+    text, crc, tokens, keeps_media, sources = found
+    text = bodies.verified(text, crc, "a shortened result")
     return Edit(text, tokens, bool(keeps_media), frozenset(json.loads(sources)))
 
 
