@@ -12,16 +12,17 @@ from windowkeeper import formats
 from windowkeeper.errors import HistoryConflictError, InputError
 from windowkeeper.formats import cache_marks
 from windowkeeper.intake import Incoming, check_total
-from windowkeeper.ledger import conversations, losses, messages, windows
+from windowkeeper.ledger import conversations, messages, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.store import Store
+from windowkeeper.restoring import rewind
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.authorship import is_users_own
 from windowkeeper.window.linking import Linker
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Policy
-from windowkeeper.window.revision import revise, without_thinking
+from windowkeeper.window.revision import outdates_thinking, revise, without_thinking
 from windowkeeper.window.window import Window
 
 TITLE = 80  # characters
@@ -48,19 +49,20 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
     with store.writing() as db:
         row = conversations.find(db, name) or conversations.create(db, name, now)
         row, window = _with_format(store, db, row, batch)
-        reported = (
-            formats.prompt_tokens(row.format, batch.usage) if batch.usage is not None else None
-        )
+        reported = None if batch.usage is None else formats.prompt_tokens(row.format, batch.usage)
+        first_new = row.last_part + 1
         skipped = _already_stored(db, row, batch)
-        if (
-            batch.at is not None
-            and skipped < len(batch.messages)
-            and batch.at + skipped < row.total
-        ):
-            row, window = _rewind(db, row, window, batch.at + skipped)
         stored = len(batch.messages) - skipped
-        if stored or (reported is not None and not skipped):  # a retry's usage is stale
+        is_retry = skipped and not stored  # so its usage is stale, and it rewinds nothing
+        position = row.total if batch.at is None else batch.at + skipped
+        rewinds = batch.rewind and position < row.total and not is_retry
+        if rewinds:
+            asks_anew = _asks_anew(window, batch, skipped)
+            row, window = rewind(db, row, window, _policy(row), position, asks_anew)
+        if stored or rewinds or (reported and not is_retry):
             row, window = _extend(db, row, window, batch, skipped, reported)
+            if outdates_thinking(window, first_new):
+                row, window = _drop_thinking(db, row, window)
             row, window = _drop_orphans(store, db, row, window)
             changes = {name: getattr(row, name) for name in _CHANGED}
             row = conversations.update(
@@ -106,47 +108,20 @@ def _already_stored(db: Connection, row: Row, batch: Batch) -> int:
     return len(stored)
 
 
-def _rewind(db: Connection, row: Row, window: Window, position: int) -> tuple[Row, Window]:
-    parts = messages.current_parts(db, row.id)
-    first, iteration = messages.supersede(db, row.id, position)
-    earlier = [number for number, _, _ in parts if number < first]
-    pieces = [piece for piece in window.pieces if piece.number < first]
-    after = replace(
-        window,
-        pieces=pieces,
-        edits={number: edit for number, edit in window.edits.items() if number < first},
-        gaps=[gap for gap in window.gaps if gap.at[1] < first],
-        iteration=iteration,
-    )
-    since = earlier[-1] if earlier else first
-    reaches_a_gap = any(
-        number >= since and kind != "thinking" and number not in window.by_number
-        for number, kind, _ in parts
-    )
-    losses.revoke(db, row.id, first)
-    if reaches_a_gap and not any(erased for _, _, erased in parts):
-        # The turn to go on from was dropped, so the next compaction must choose again.
-        losses.revoke(db, row.id, 0)
-        pieces = messages.load_pieces(db, row.id, window.format, earlier)
-        after = replace(after, pieces=pieces, edits={}, gaps=[])
-        after = without_thinking(after, _policy(row)) if window.format.signs_prefix else after
-    window_id = windows.save(db, row.id, row.last_part, window, after)
-    return replace(row, total=position, iteration=iteration, window_id=window_id), after
-
-
 def _extend(
     db: Connection, row: Row, window: Window, batch: Batch, skipped: int, reported: int | None
 ) -> tuple[Row, Window]:
     check_total(row.total + len(batch.messages) - skipped)
     stored_name = partial(messages.name_of_call, db, row.id)
     linker = Linker(window.format, window.pieces, row.last_part, stored_name)
-    size, iteration = window.size, row.iteration
+    size, iteration, calibration = window.size, row.iteration, window.calibration
     new: list[messages.NewMessage] = []
     for index in range(skipped, len(batch.messages)):
         incoming, first_part = batch.messages[index], linker.last_number + 1
         pieces = linker.link(incoming.entry(window.format, index, batch.times[index]))
         is_call = bool(pieces) and pieces[0].by_model and pieces[0].turn == pieces[0].number
-        iteration += is_call
+        if is_call:
+            iteration, calibration = iteration + 1, replace(calibration, asked=size)
         tokens = sum(piece.tokens for piece in pieces) + MESSAGE_OVERHEAD * bool(pieces)
         new.append(
             messages.NewMessage(
@@ -164,26 +139,30 @@ def _extend(
         size += tokens
     added = [piece for message in new for piece in message.pieces]
     pieces = sorted([*window.pieces, *added], key=lambda piece: piece.order)
-    window = replace(window, pieces=pieces, iteration=iteration)
     if reported:
-        # The report is of the prompt that the latest model step answered.
-        step = window.last_model_piece
-        ours = window.size_before(step.turn) if step else window.size
-        window = replace(window, calibration=window.calibration.with_report(ours, reported))
-        row = replace(row, calibration=json.dumps(astuple(window.calibration)))
-        for index in [i for i, message in enumerate(new) if message.window_tokens is not None][-1:]:
-            new[index] = replace(new[index], measured_tokens=reported)
+        ours = size if calibration.asked is None else calibration.asked
+        calibration = calibration.with_report(ours, reported)
+        steps = [index for index, message in enumerate(new) if message.window_tokens is not None]
+        if steps:
+            new[steps[-1]] = replace(new[steps[-1]], measured_tokens=reported)
     for message in new:
         messages.insert(db, row.id, message)
     marks = sum(1 for incoming in batch.messages for _ in cache_marks.marks(incoming.message))
-    return replace(
+    row = replace(
         row,
         title=row.title or _title(added),
         total=row.total + len(new),
         iteration=iteration,
         last_part=linker.last_number,
         marks=max(row.marks, marks),
-    ), window
+        calibration=json.dumps(astuple(calibration)),
+    )
+    return row, replace(window, pieces=pieces, iteration=iteration, calibration=calibration)
+
+
+def _drop_thinking(db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
+    after = without_thinking(window, _policy(row))
+    return replace(row, window_id=windows.save(db, row.id, row.last_part, window, after)), after
 
 
 def _drop_orphans(store: Store, db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
@@ -201,6 +180,13 @@ def _policy(row: Row) -> Policy:
     remembered = json.loads(row.policy or "{}")
     options = {name: remembered[name] for name in ("retention", "thinking") if name in remembered}
     return Policy(strategy="none", **options)
+
+
+def _asks_anew(window: Window, batch: Batch, skipped: int) -> bool:
+    """Whether the new messages open with a request of their own."""
+    new = batch.messages[skipped : skipped + 1]
+    entries = [incoming.entry(window.format, skipped, 0) for incoming in new]
+    return any(is_users_own(part) for entry in entries for part in entry.parts)
 
 
 def _title(pieces: Sequence[Piece]) -> str | None:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 
-from windowkeeper.ledger import bodies, conversations, erasure, losses, messages, records
+from windowkeeper.ledger import conversations, erasure, losses, messages, records
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
-from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest, Summary
+from windowkeeper.restoring import restore_open_thinking
+from windowkeeper.summarizer import ask_summarizer
+from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest
 from windowkeeper.window.record import WindowRecord, record_fields
-from windowkeeper.window.revision import Revision
+from windowkeeper.window.revision import Revision, without_paths
 from windowkeeper.window.strategies import distill, dropping, summarizing
 from windowkeeper.window.window import Window
 
@@ -41,6 +41,8 @@ def compact(
             return Compacted(window.tokens, True, None)
         with store.reading() as db:
             return Compacted(window.tokens, False, *records.newest(db, records.Filter(row.id), 1))
+    if policy.thinking == "manual" and row.policy != remembered:
+        row, window = restore_open_thinking(store, row, window, policy)
     plan = _plan(window, policy, cold, focus)
     return carry_out(store, row, window, policy, plan, now, question)
 
@@ -62,18 +64,20 @@ def carry_out(
     if revision is None and not has_orphans and row.policy == remembered:
         return Compacted(window.tokens, True, None)
     with store.writing() as db:
-        if (latest := conversations.require(db, row.name)) != row:
+        latest = conversations.require(db, row.name)
+        if overtaken := latest != row:
             row, window = latest, store.windows.current(db, latest)
             revision = plan(window)
         orphans = losses.unrecorded(db, row.id)
         if revision is None and not orphans:
             row = conversations.update(db, row, policy=remembered, settled=None)
         else:
-            revision = revision or Revision(window, window)
+            revision = without_paths(revision or Revision(window, window), policy)
             window_id, record = _file(store, db, row, policy, revision, orphans, now)
             window = revision.after
-            failed = revision.summary is not None and revision.note  # worth another try
-            settled = None if failed else question
+            # A summary that failed, or that knew nothing of the latest messages, is not final.
+            is_unfinished = isinstance(policy, SummarizeOldest) and (revision.note or overtaken)
+            settled = None if is_unfinished else question
             row = conversations.update(
                 db,
                 row,
@@ -113,38 +117,8 @@ def _plan(window: Window, policy: Policy, cold: bool, focus: str) -> Plan:
         return partial(distill.distill, policy=policy, cold=cold, focus=focus)
     if isinstance(policy, SummarizeOldest):
         request = summarizing.request_summary(window, policy)
-        answer = _summarize(policy, request.prompt) if request else None
+        answer = ask_summarizer(policy, request.prompt) if request else None
         return partial(summarizing.fold, policy=policy, request=request, answer=answer)
     if isinstance(policy, SlidingWindow):
         return partial(dropping.sliding_window, policy=policy)
     return partial(dropping.token_budget, policy=policy)
-
-
-def _summarize(policy: SummarizeOldest, prompt: str) -> summarizing.Answer:
-    """Whatever the summariser does, even if it never returns, ends up as an Answer."""
-    future: Future[str | Summary] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(policy.summarizer(prompt))
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    summary, failure = Summary(""), None
-    try:
-        reply = future.result(policy.summarizer_timeout_seconds)
-        summary = reply if isinstance(reply, Summary) else Summary(reply or "")
-        if not isinstance(summary.text, str):
-            summary, failure = (
-                Summary(""),
-                f"the summariser returned {type(reply).__name__}, not text",
-            )
-    except TimeoutError:
-        failure = f"the summariser timed out (the limit is {policy.summarizer_timeout_seconds:g} s)"
-    except Exception as error:
-        failure = bodies.valid_text(
-            f"the summariser failed: {type(error).__name__}: {error!s:.300}"
-        )
-    cost = asdict(summary)
-    return summarizing.Answer(bodies.valid_text(cost.pop("text")), cost, failure)

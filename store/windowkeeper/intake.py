@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 from windowkeeper.errors import InputError
@@ -83,6 +84,8 @@ def take_object(given: object, where: str) -> dict[str, Any]:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """A copy made of JSON's types and bytes. The SDKs' objects become what the SDKs would send."""
+    if isinstance(value, Enum):
+        return plain(value.value, depth)
     if isinstance(value, str | bytes):
         if len(value) > LONGEST_TEXT:
             raise InputError(f"a text has {len(value):,} characters; the limit is {LONGEST_TEXT:,}")
@@ -95,11 +98,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {key: plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
-    if (
-        value is None
-        or isinstance(value, int)
-        or (isinstance(value, float) and math.isfinite(value))
-    ):
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
         return value
     if hasattr(value, "model_dump"):
         return plain(_sent_fields(value), depth)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -34,16 +35,15 @@ class ReadElidedTool:
 
     def definition(self, format: str) -> Any:
         """The entry for the request's `tools`."""
-        schema = json.loads(json.dumps(SCHEMA))
-        return format_named(format).tool_definition(self.name, self.description, schema)
+        return format_named(format).tool_definition(self.name, self.description, deepcopy(SCHEMA))
 
     def __call__(self, arguments: str | Mapping[str, Any]) -> str:
         """Runs a call, given as JSON text or parsed. A mistake comes back as text for the model."""
         try:
-            given = json.loads(arguments) if isinstance(arguments, str) else dict(arguments)
+            given = json.loads(arguments) if isinstance(arguments, str) else arguments
         except ValueError as error:
             return f"Error: the arguments are not JSON: {error}"
-        if not isinstance(given, dict) or not isinstance(given.get("path"), str):
+        if not isinstance(given, Mapping) or not isinstance(given.get("path"), str):
             return "Error: `path` must be given, as a marker shows it"
         pattern, cursor = (str(given[k]) if given.get(k) else None for k in ("pattern", "cursor"))
         try:

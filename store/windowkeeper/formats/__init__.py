@@ -31,9 +31,7 @@ def settle_format(name: str | None, messages: Iterable[Message]) -> str | None:
     for index, message in enumerate(messages):
         claimants = [format.name for format in FORMATS.values() if format.claims(message)]
         if claimants and name is None:
-            name = (
-                Gemini.name if Gemini.name in claimants else claimants[0]
-            )  # both have a tool role
+            name = claimants[0]
         elif claimants and name not in claimants and not _borrows_blocks(name, message):
             raise InputError(
                 f"messages[{index}] is in the {claimants[0]} format, but the conversation is in "

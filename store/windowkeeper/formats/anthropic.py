@@ -17,6 +17,7 @@ PROMPT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 class Anthropic(Format):
     name = "anthropic"
     results_share_message = True
+    results_open_message = True
     signs_prefix = True
     system_precedes_model = True
 
@@ -32,10 +33,8 @@ class Anthropic(Format):
         old = message["content"][index]
         new: Block = {"type": "text", "text": text}
         if old["type"] == "tool_result":
-            new = {
-                **old,
-                "content": base.rewritten_content(old["content"], new, keep_media, _block),
-            }
+            content = base.rewritten_content(old.get("content"), new, keep_media, _block)
+            new = {**old, "content": content}
         return self.with_block(message, index, new)
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
@@ -58,10 +57,8 @@ def _part(block: Block, kind: Kind) -> Part:
         raise InputError(f"a {block_type} block belongs in {role} message")
     if block_type == "tool_result":
         inner = [] if block.get("content") is None else base.content_blocks(block)
-        call_id, running = (
-            base.optional_text(block, "tool_use_id"),
-            block.get("status") == "running",
-        )
+        call_id = base.optional_text(block, "tool_use_id")
+        running = block.get("status") == "running"
         return base.result_of([_block(b) for b in inner], call_id=call_id, running=running)
     if kind == "reply" and block_type.endswith("tool_use"):
         name, call_id = base.field(block, "name", str), base.optional_text(block, "id")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 from windowkeeper.errors import InputError
-from windowkeeper.formats.media import Media
+from windowkeeper.formats.media import Media, recognised
 
 Message = dict[str, Any]
 Block = dict[str, Any]
@@ -44,6 +44,7 @@ class Format(ABC):
     joins_model_messages: ClassVar[bool] = True  # neighbouring model messages are one step
     results_follow_calls: ClassVar[bool] = True  # nothing may stand between them
     results_share_message: ClassVar[bool] = False
+    results_open_message: ClassVar[bool] = False  # they come before any text in it
     signs_prefix: ClassVar[bool] = False  # an edit invalidates the thinking that follows it
     system_precedes_model: ClassVar[bool] = False  # no user message may follow a system one
 
@@ -136,8 +137,11 @@ def sealed_tokens(encoded: Any) -> int:
 def opaque(kind: Kind, block: Any, **facts: Any) -> Part:
     """A block that we pass through untouched, and count by its JSON."""
     text = to_json(block)
-    sealed = sum(map(sealed_tokens, _ENCODED.findall(text)))
-    return Part(kind, _ENCODED.sub("…", text), unseen_tokens=sealed, **facts)
+    unseen = sum(
+        item.tokens if (item := recognised(data)) else sealed_tokens(data)
+        for data in _ENCODED.findall(text)
+    )
+    return Part(kind, _ENCODED.sub("…", text), unseen_tokens=unseen, **facts)
 
 
 def result_of(inner: Sequence[Part], **facts: Any) -> Part:
@@ -148,16 +152,19 @@ def result_of(inner: Sequence[Part], **facts: Any) -> Part:
         "\n".join(part.text for part in editable if not part.media),
         media=tuple(item for part in editable for item in part.media),
         unseen_tokens=sum(p.unseen_tokens + len(p.text) // 3 for p in inner if not p.editable),
-        editable=bool(editable),
+        editable=bool(editable) or not inner,
         **facts,
     )
 
 
 def rewritten_content(
-    content: str | list[Block], text_block: Block, keep_media: bool, read: Callable[[Block], Part]
+    content: str | list[Block] | None,
+    text_block: Block,
+    keep_media: bool,
+    read: Callable[[Block], Part],
 ) -> str | list[Block]:
     """A result's content with one text block in place of all that is editable."""
-    if isinstance(content, str):
+    if not isinstance(content, list):
         return str(text_block["text"])
     parts = [(block, read(block)) for block in content]
     stay = [block for block, part in parts if not part.editable or (keep_media and part.media)]

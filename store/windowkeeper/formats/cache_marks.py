@@ -1,4 +1,4 @@
-"""Prompt-cache marks, which callers move at every step and providers allow few of."""
+"""Prompt-cache marks, which callers move at every step and Anthropic allows few of."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 
 from windowkeeper.formats.base import Message
 
-KEYS = ("cache_control", "prompt_cache_breakpoint")
+LIMITED = "cache_control"
+KEYS = (LIMITED, "prompt_cache_breakpoint")  # OpenAI takes any number of its own
 MOST = 4
 # Marks on the system prompt and the tools count towards the limit, and we cannot see those.
 SAFE = 2
@@ -16,25 +17,19 @@ _NESTED = ("content", "output")
 
 
 def marks(holder: Message) -> Iterator[Any]:
-    """The marks of a message or block, in the order that the provider meets them."""
+    """The limited marks of a message or block, in the order that the provider meets them."""
     for key in _NESTED:
         if isinstance(blocks := holder.get(key), list):
             for block in blocks:
                 if isinstance(block, dict):
                     yield from marks(block)
-    yield from (holder[key] for key in KEYS if holder.get(key))
+    if holder.get(LIMITED):
+        yield holder[LIMITED]
 
 
-def unmarked(holder: Message, keep: Callable[[], bool] = lambda: False) -> Message:
-    """A copy without its marks. `keep` is asked once for each, in order."""
-    copy = dict(holder)
-    for key in _NESTED:
-        if isinstance(blocks := copy.get(key), list):
-            copy[key] = [unmarked(b, keep) if isinstance(b, dict) else b for b in blocks]
-    for key in KEYS:
-        if key in copy and not (copy[key] and keep()):
-            del copy[key]
-    return copy
+def unmarked(holder: Message) -> Message:
+    """A copy without marks of any kind."""
+    return _without(holder, lambda key, _: key in KEYS)
 
 
 def keep_newest(messages: list[Message], allowed: int) -> list[Message]:
@@ -45,6 +40,19 @@ def keep_newest(messages: list[Message], allowed: int) -> list[Message]:
     kept = set(ordered[-allowed:])
     if len(kept) == len(found):
         return messages
-    verdicts = (n in kept for n in range(len(found)))
+    verdicts = (n not in kept for n in range(len(found)))
     marked = {i for i, _ in found}
-    return [unmarked(m, verdicts.__next__) if i in marked else m for i, m in enumerate(messages)]
+
+    def goes(key: str, mark: Any) -> bool:
+        return key == LIMITED and bool(mark) and next(verdicts)
+
+    return [_without(m, goes) if i in marked else m for i, m in enumerate(messages)]
+
+
+def _without(holder: Message, goes: Callable[[str, Any], bool]) -> Message:
+    """A copy less some keys. `goes` meets the marks in the order of `marks`."""
+    copy = dict(holder)
+    for key in _NESTED:
+        if isinstance(blocks := copy.get(key), list):
+            copy[key] = [_without(b, goes) if isinstance(b, dict) else b for b in blocks]
+    return {key: value for key, value in copy.items() if not goes(key, value)}

@@ -30,10 +30,12 @@ class Gemini(Format):
     results_share_message = True
 
     def claims(self, message: Message) -> bool:
-        return "parts" in message
+        return "parts" in message or message.get("role") == "model"
 
     def read(self, message: Message) -> list[Part]:
         kind = base.role_kind({"role": message.get("role") or "user"}, ROLES)
+        if kind == "reply" and _camel(message).keys() == {"role"}:
+            return []  # an empty reply, which the API gives but does not take
         return [_signed_part(_camel(part), kind) for part in base.objects(message, "parts")]
 
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:

@@ -23,6 +23,13 @@ SUFFIXES = {
     "audio/mp3": "mp3",
     "text/plain": "txt",
 }
+BASE64_OPENINGS = {
+    "iVBORw0KGgo": "image/png",
+    "/9j/": "image/jpeg",
+    "R0lGOD": "image/gif",
+    "UklGR": "image/webp",
+    "JVBERi0": "application/pdf",
+}
 UNKNOWN_SIZE = (1092, 1092)  # an image behind a URL, which we never fetch
 PAGE_TOKENS = {"openai": 1500, "anthropic": 2300, "gemini": 560}
 GEMINI_IMAGE_TOKENS = {"LOW": 280, "MEDIUM": 560, "HIGH": 1120, "ULTRA_HIGH": 2240}
@@ -62,6 +69,12 @@ def linked(provider: Provider, mime: str, link: str, detail: str = "") -> Media:
     if link.startswith("data:"):
         return embedded(provider, mime, link, detail)
     return Media(mime, link, _price(provider, mime, b"", detail), is_link=True)
+
+
+def recognised(encoded: str) -> Media | None:
+    """Base64 in a block that we do not know, if it is a picture or a PDF, at the dearest price."""
+    mimes = (mime for start, mime in BASE64_OPENINGS.items() if encoded.startswith(start))
+    return next((embedded("anthropic", mime, encoded) for mime in mimes), None)
 
 
 def _decoded(data: str | bytes) -> bytes:

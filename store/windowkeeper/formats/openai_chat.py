@@ -18,6 +18,7 @@ ROLES: dict[str, Kind] = {
 }
 OWN_KEYS = {"tool_calls", "tool_call_id", "function_call", "reasoning_content", "refusal", "audio"}
 OWN_BLOCKS = {"image_url", "file"}
+THINKING_KEYS = ("reasoning_content", "reasoning")  # as compatible servers call it
 
 
 class OpenAIChat(Format):
@@ -26,7 +27,7 @@ class OpenAIChat(Format):
 
     def claims(self, message: Message) -> bool:
         return (
-            message.get("role") in ("tool", "function")
+            (message.get("role") in ("tool", "function") and "parts" not in message)
             or not OWN_KEYS.isdisjoint(message)
             or not OWN_BLOCKS.isdisjoint(base.block_types(message))
         )
@@ -61,8 +62,8 @@ def _step(message: Message) -> list[Part]:
     # Models do return a null content with no calls. It has no parts, so it is never sent.
     silent = message.get("content") is None and len(message) > 1
     parts = [] if silent else [_block(block, "reply") for block in base.content_blocks(message)]
-    if message.get("reasoning_content"):
-        parts.append(Part("thinking", base.field(message, "reasoning_content", str)))
+    thoughts = [text for key in THINKING_KEYS if isinstance(text := message.get(key), str) and text]
+    parts += [Part("thinking", text) for text in thoughts[:1]]  # some servers send both
     parts += [
         base.opaque("reply", message[key]) for key in ("refusal", "audio") if message.get(key)
     ]

@@ -47,8 +47,9 @@ class OpenAIResponses(Format):
         if message.get("role") == "user":
             return self.with_block(message, index, block)
         if message["type"] == "shell_call_output":
-            last = message["output"][-1]
-            return {**message, "output": [{**last, "stdout": text, "stderr": ""}]}
+            # Every command keeps its outcome, and the first carries the text of them all.
+            first, *rest = ({**run, "stdout": "", "stderr": ""} for run in message["output"])
+            return {**message, "output": [{**first, "stdout": text}, *rest]}
         output = base.rewritten_content(message["output"], block, keep_media, _block)
         return {**message, "output": output}
 

@@ -21,6 +21,7 @@ class Calibration:
     reported: int | None = None
     our_steps: float = 0.0
     reported_steps: float = 0.0
+    asked: int | None = None  # our count of the prompt that the latest model step answered
 
     def with_report(self, ours: int, reported: int) -> Calibration:
         updated = replace(self, ours=ours, reported=reported)

@@ -18,7 +18,10 @@ def system(window: Window, _: Policy) -> list[Turn]:
 
 
 def current_request(window: Window, _: Policy) -> list[Turn]:
-    return [turn for turn in window.turns if turn.speaker == "user"][-1:]
+    """With the latest words, if pictures follow them: that is how some loops return screenshots."""
+    said = [turn for turn in window.turns if turn.speaker == "user"]
+    worded = [turn for turn in said if any(piece.part.text for piece in turn.pieces)]
+    return list(dict.fromkeys(worded[-1:] + said[-1:]))
 
 
 def user_words(window: Window, policy: Policy) -> list[Turn]:
@@ -41,7 +44,10 @@ def unresolved_call(window: Window, _: Policy) -> list[Turn]:
 
 def recent(window: Window, policy: Policy) -> list[Turn]:
     spoken = [turn for turn in window.turns if turn.speaker not in ("system", "orphan")]
-    return spoken[-policy.keep_recent_turns :]
+    last = spoken[-policy.keep_recent_turns :]
+    # A result that came late is recent though its call is not: the model has yet to see it.
+    new = set(window.new_results)
+    return [turn for turn in spoken[: -len(last)] if not new.isdisjoint(turn.results)] + last
 
 
 def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
@@ -50,10 +56,13 @@ def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
 
 def provider(window: Window, policy: Policy) -> list[Turn]:
     held = [turn for turn in window.turns if any(piece.part.pinned for piece in turn.pieces)]
-    # Manual thinking must open the turn, so the step that has it stays right behind its request.
     for before, turn in pairwise(open_turn(window, policy)):
+        # Manual thinking must open the turn, so the step that has it stays behind its request.
         if before.speaker != "model" and turn.pieces[0].part.kind == "thinking":
             held += [before, turn]
+        # Words that came with results would open a new turn if the results left.
+        if turn.speaker != "model" and any(r.entry is turn.pieces[0].entry for r in before.results):
+            held.append(before)
     return held
 
 
@@ -95,7 +104,7 @@ def answers(window: Window) -> dict[Turn, Turn]:
 
 def pins(window: Window, policy: Policy) -> dict[Turn, list[str]]:
     """The turns that `last-tool-result` holds, with the tools whose latest result each has."""
-    request, fresh = current_request(window, policy), recent(window, policy)
+    request, fresh = current_request(window, policy)[:1], recent(window, policy)
     pinned: dict[Turn, list[str]] = {}
     seen: set[str | None] = {None}
     for turn in reversed(window.turns):

@@ -30,6 +30,7 @@ class Linker:
         self._answered: set[int] = set()
         self._step_ends: dict[int, int] = {}
         self._step: int | None = None  # the latest model step
+        self._waiting: set[int] = set()  # hosted calls that the provider is still running
         self._last: Piece | None = None
         for piece in pieces:
             self._note(piece)
@@ -37,7 +38,7 @@ class Linker:
 
     def link(self, entry: Entry) -> list[Piece]:
         """The pieces of a message. A blank part, which providers refuse, makes none."""
-        counts = count_each([(part.name or "") * (part.kind == "call") for part in entry.parts])
+        names = count_each([part.name or "" for part in entry.parts])
         texts = count_each([part.text for part in entry.parts])
         pieces: list[Piece] = []
         for index in _results_first(entry.parts):
@@ -45,7 +46,7 @@ class Linker:
             if part.kind == "blank":
                 continue
             number = self.last_number = self.last_number + 1
-            tokens = counts[index] + texts[index] + part.unseen_tokens
+            tokens = texts[index] + part.unseen_tokens + names[index] * (part.kind == "call")
             tokens += sum(item.tokens for item in part.media)
             tokens += bool(pieces) and part.kind not in ("call", "result")  # the joint
             piece = Piece(entry, index, number, tokens, number, number, tool=part.name)
@@ -58,6 +59,9 @@ class Linker:
         if piece.by_model:
             joins = last and last.by_model and (siblings or self._format.joins_model_messages)
             piece = replace(piece, turn=last.turn) if last and joins else piece
+            if self._waiting:
+                # No notice may stand among the steps that a hosted call waits through.
+                piece = replace(piece, bond=self._open[min(self._waiting)].turn)
             return self._place_hosted(piece) if part.kind == "result" else piece
         if part.kind == "result":
             return self._place_result(piece)
@@ -118,8 +122,13 @@ class Linker:
         if part.kind == "call":
             self._calls.append(piece)
             self._open[piece.number] = piece
+            if part.hosted:
+                self._waiting.add(piece.number)
+        elif part.kind == "user":
+            self._waiting.clear()
         elif piece.call is not None:
             self._answered.add(piece.call)
+            self._waiting.discard(piece.call)
             if not part.running:
                 self._open.pop(piece.call, None)
 

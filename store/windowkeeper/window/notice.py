@@ -52,14 +52,7 @@ def place_notices(
         by_place[place] = gap
 
     def worded(place: int, gap: Gap) -> Gap:
-        before = window.pieces[place - 1] if place else None
-        in_result = bool(
-            before
-            and open_turn
-            and before.order > open_turn.order
-            and before.part.kind == "result"
-            and before.part.editable
-        )
+        in_result = _needs_a_result(window.pieces[:place], open_turn)
         if gap.answered not in window.by_number:
             gap = replace(gap, answered=None)
         text = _text(gap, window.folder, terse, _must_speak(window.pieces, place))
@@ -77,6 +70,27 @@ def place_notices(
         by_place[following] = worded(following, join(gap, heir))
         cost += by_place[place].tokens + by_place[following].tokens - gap.tokens - heir.tokens
     return list(by_place.values())
+
+
+def carries_notices(piece: Piece) -> bool:
+    return piece.part.kind == "result" and piece.part.editable
+
+
+def _needs_a_result(before: Sequence[Piece], open_turn: Piece | None) -> bool:
+    """Whether a user message may not follow these pieces, and a result can take the notice."""
+    answered: set[int | None] = set()
+    has_carrier = False
+    for piece in reversed(before):
+        part = piece.part
+        is_waiting = part.kind == "call" and part.hosted and piece.number not in answered
+        if piece is open_turn or is_waiting:
+            return has_carrier
+        is_open = open_turn is not None and piece.order > open_turn.order
+        if (piece.by_model and not has_carrier) or (part.kind == "user" and not is_open):
+            break
+        answered.add(piece.call)
+        has_carrier = has_carrier or carries_notices(piece)
+    return False
 
 
 def _must_speak(pieces: Sequence[Piece], place: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -51,7 +52,7 @@ def revise(
         edits=_self_contained(window, edits, gone),
         archive_lines=dropped[-1].span[1] if dropped else window.archive_lines,
     )
-    if turns or terse:
+    if terse or gaps != window.gaps:
         if summary is not None:
             last = max(gaps, key=lambda gap: (gap.turns > 0, gap.at))
             gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
@@ -59,6 +60,13 @@ def revise(
         opening = next((turn.pieces[0] for turn in holds.open_turn(after, policy)), None)
         after = replace(after, gaps=place_notices(after, gaps, notice_room, opening, terse))
     return Revision(window, without_stale_thinking(window, after, policy), dropped)
+
+
+def without_paths(revision: Revision, policy: Policy) -> Revision:
+    """Rewords the notices that point into an archive which `discard` is about to erase."""
+    if policy.retention != "discard":
+        return revision
+    return replace(revision, after=revise(revision.after, policy).after)
 
 
 def first_change(before: Window, after: Window) -> Order | None:
@@ -77,6 +85,18 @@ def without_stale_thinking(before: Window, after: Window, policy: Policy) -> Win
     if all(p.order < change for p in before.pieces if p.part.kind == "thinking"):
         return after
     return without_thinking(after, policy)
+
+
+def outdates_thinking(window: Window, first_new: int) -> bool:
+    """Whether a new result came so late that it is sent ahead of thinking signed without it."""
+    if not window.format.signs_prefix:
+        return False
+    thinking = [piece.number for piece in window.pieces if piece.part.kind == "thinking"]
+    return any(
+        bisect(thinking, piece.anchor) < bisect(thinking, piece.number)
+        for piece in window.pieces
+        if piece.number >= first_new
+    )
 
 
 def without_thinking(window: Window, policy: Policy) -> Window:

@@ -29,7 +29,7 @@ class Gap:
     summary: str = ""
     text: str = ""  # the notice as it is sent
     tokens: int = 0
-    in_result: bool = False  # sent at the end of the result before it
+    in_result: bool = False  # sent at the end of the last result before it
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,3 @@ class Window:
     def size_of(self, pieces: list[Piece]) -> int:
         messages = len({piece.entry for piece in pieces})
         return sum(map(self.tokens_of, pieces)) + MESSAGE_OVERHEAD * messages
-
-    def size_before(self, number: int) -> int:
-        """The size of what was there before this piece came."""
-        notices = sum(gap.tokens for gap in self.gaps if gap.at[1] < number)
-        return notices + self.size_of([piece for piece in self.pieces if piece.number < number])

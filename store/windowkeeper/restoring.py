@@ -1,0 +1,72 @@
+"""The two times that something returns to a window: a rewind, and choosing manual thinking."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from windowkeeper.ledger import conversations, losses, messages, windows
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.store import Store
+from windowkeeper.window.holds import open_turn
+from windowkeeper.window.policy import Policy
+from windowkeeper.window.revision import without_thinking
+from windowkeeper.window.window import Window
+
+
+def rewind(
+    db: Connection, row: Row, window: Window, policy: Policy, position: int, asks_anew: bool
+) -> tuple[Row, Window]:
+    """Supersedes the messages from `position` on. Without `asks_anew`, an older request is live."""
+    parts = messages.current_parts(db, row.id)
+    first, iteration = messages.supersede(db, row.id, position)
+    after = replace(
+        window,
+        pieces=[piece for piece in window.pieces if piece.number < first],
+        edits={number: edit for number, edit in window.edits.items() if number < first},
+        gaps=[gap for gap in window.gaps if gap.at[1] < first],
+        iteration=iteration,
+        pins_blocked_at=None,
+    )
+    earlier = [number for number, _, _ in parts if number < first]
+    since = earlier[-1] if earlier else first
+    needed = [number for number, kind, _ in parts if number >= since and kind != "thinking"]
+    if not asks_anew:
+        said = [number for number, kind, _ in parts if kind == "user" and number < first]
+        # Manual thinking needs the start of whichever turn is open again.
+        needed += earlier if open_turn(window, policy) else said[-1:]
+    losses.revoke(db, row.id, first)
+    if not window.by_number.keys() >= set(needed) and not any(erased for _, _, erased in parts):
+        # What the conversation goes on from had left, so the next compaction must choose again.
+        losses.revoke(db, row.id, 0)
+        pieces = messages.load_pieces(db, row.id, window.format, earlier)
+        after = replace(after, pieces=pieces, edits={}, gaps=[])
+        after = without_thinking(after, policy) if window.format.signs_prefix else after
+    window_id = windows.save(db, row.id, row.last_part, window, after)
+    return replace(row, total=position, iteration=iteration, window_id=window_id), after
+
+
+def restore_open_thinking(
+    store: Store, row: Row, window: Window, policy: Policy
+) -> tuple[Row, Window]:
+    """Brings back the open turn's thinking, if an edit took it before `manual` was chosen."""
+    if not row.window_id or not open_turn(window, policy):
+        return row, window
+    with store.writing() as db:
+        row = conversations.require(db, row.name)
+        window = store.windows.current(db, row)
+        steps = {piece.turn for turn in open_turn(window, policy) for piece in turn.pieces}
+        absent = [
+            number
+            for number, kind, erased in messages.current_parts(db, row.id)
+            if kind == "thinking" and not erased and number not in window.by_number
+        ]
+        thinking = messages.load_pieces(db, row.id, window.format, absent)
+        returning = [piece.number for piece in thinking if piece.turn in steps]
+        if not returning:
+            return row, window
+        # Loaded together, so that the pieces of one message share it.
+        pieces = messages.load_pieces(db, row.id, window.format, [*window.by_number, *returning])
+        after = replace(window, pieces=pieces)
+        window_id = windows.save(db, row.id, row.last_part, window, after)
+        return conversations.update(db, row, window_id=window_id, tokens=after.tokens), after

@@ -1,0 +1,208 @@
+"""The same conversation, spelt in each provider's format. Every method gives a list of messages."""
+
+import base64
+import json
+import struct
+import zlib
+from itertools import count
+from typing import NamedTuple
+
+from support.chat import lines
+
+_numbers = count(1)
+
+
+class Call(NamedTuple):
+    tool: str
+    id: str | None
+    about: str = "x"
+
+
+def png(width, height):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+    pixels = b"IDAT" + zlib.compress(bytes((width + 1) * height), 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
+
+
+def b64(content):
+    return base64.b64encode(content).decode()
+
+
+class Dialect:
+    def user(self, text):
+        return [{"role": "user", "content": text}]
+
+    def system(self, text):
+        return [{"role": "system", "content": text}]
+
+    def exchange(self, tool, text, signature=None):
+        """One call and its result."""
+        call = Call(tool, f"call_{next(_numbers)}")
+        return self.step("", [call], signature) + self.results([(call, text)])
+
+    def work(self, *tools):
+        return [message for tool in tools for message in self.exchange(tool, lines(tool))]
+
+
+class Chat(Dialect):
+    name = "openai-chat"
+
+    def step(self, text, calls=(), signature=None):
+        message = {"role": "assistant", "content": text or None}
+        if signature:
+            message["reasoning_content"] = "Let me see."
+        if calls:
+            message["tool_calls"] = [
+                {
+                    "type": "function",
+                    "function": {"name": call.tool, "arguments": json.dumps({"q": call.about})},
+                    **({"id": call.id} if call.id else {}),
+                }
+                for call in calls
+            ]
+        return [message]
+
+    def results(self, answers, words=None):
+        messages = [
+            {"role": "tool", "content": text, **({"tool_call_id": call.id} if call.id else {})}
+            for call, text in answers
+        ]
+        return messages + (self.user(words) if words else [])
+
+    def picture(self, content, text):
+        image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{b64(content)}"}}
+        return self.user([{"type": "text", "text": text}, image])
+
+    def usage(self, tokens):
+        return {"prompt_tokens": tokens, "prompt_tokens_details": {"cached_tokens": tokens // 2}}
+
+
+class Responses(Dialect):
+    name = "openai-responses"
+
+    def step(self, text, calls=(), signature=None):
+        number, items = next(_numbers), []
+        if signature:
+            sealed = {"summary": [], "encrypted_content": signature}
+            items.append({"type": "reasoning", "id": f"rs_{number}", **sealed})
+        if text:
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            items.append({"type": "message", "role": "assistant", "content": content})
+        for n, call in enumerate(calls):
+            item = {"type": "function_call", "call_id": call.id, "name": call.tool}
+            item["arguments"] = json.dumps({"q": call.about})
+            items.append(item | ({"id": f"fc_{number}_{n}"} if signature else {}))
+        return items
+
+    def results(self, answers, words=None):
+        items = [
+            {"type": "function_call_output", "call_id": call.id, "output": text}
+            for call, text in answers
+        ]
+        return items + (self.user(words) if words else [])
+
+    def picture(self, content, text):
+        image = {"type": "input_image", "image_url": f"data:image/png;base64,{b64(content)}"}
+        return self.user([{"type": "input_text", "text": text}, image])
+
+    def usage(self, tokens):
+        return {"input_tokens": tokens, "input_tokens_details": {"cached_tokens": tokens // 2}}
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+
+    def step(self, text, calls=(), signature=None):
+        content = []
+        if signature:
+            content.append({"type": "thinking", "thinking": "Let me see.", "signature": signature})
+        if text:
+            content.append({"type": "text", "text": text})
+        content += [
+            {"type": "tool_use", "id": call.id, "name": call.tool, "input": {"q": call.about}}
+            for call in calls
+        ]
+        return [{"role": "assistant", "content": content}]
+
+    def results(self, answers, words=None):
+        content = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": text}
+            for call, text in answers
+        ]
+        return self.user(content + ([{"type": "text", "text": words}] if words else []))
+
+    def image(self, content):
+        source = {"type": "base64", "media_type": "image/png", "data": b64(content)}
+        return {"type": "image", "source": source}
+
+    def picture(self, content, text):
+        return self.user([{"type": "text", "text": text}, self.image(content)])
+
+    def usage(self, tokens):
+        cached = {"cache_read_input_tokens": tokens // 2, "cache_creation_input_tokens": None}
+        return {"input_tokens": tokens - tokens // 2, **cached}
+
+
+class Gemini(Dialect):
+    name = "gemini"
+
+    def __init__(self, snake_case=False):
+        self.snake_case = snake_case
+
+    def key(self, first, second):
+        return f"{first}_{second}" if self.snake_case else first + second.title()
+
+    def user(self, text):
+        return [{"role": "user", "parts": [{"text": text}]}]
+
+    def system(self, text):
+        return []
+
+    def step(self, text, calls=(), signature=None):
+        parts = [
+            {self.key("function", "call"): {**self.named(call), "args": {"q": call.about}}}
+            for call in calls
+        ]
+        said = [{"text": text}] if text else []
+        if signature:
+            sealed = signature.encode() if self.snake_case else signature
+            (parts or said)[0][self.key("thought", "signature")] = sealed
+        return [{"role": "model", "parts": said + parts}]
+
+    def results(self, answers, words=None):
+        parts = [
+            {self.key("function", "response"): {**self.named(call), "response": {"output": text}}}
+            for call, text in answers
+        ]
+        return [{"role": "user", "parts": parts + ([{"text": words}] if words else [])}]
+
+    def named(self, call):
+        return {"name": call.tool, **({"id": call.id} if call.id else {})}
+
+    def picture(self, content, text):
+        data = content if self.snake_case else b64(content)
+        image = {self.key("inline", "data"): {self.key("mime", "type"): "image/png", "data": data}}
+        return [{"role": "user", "parts": [{"text": text}, image]}]
+
+    def usage(self, tokens):
+        return {"prompt_token_count" if self.snake_case else "promptTokenCount": tokens}
+
+
+DIALECTS = {
+    "openai-chat": Chat(),
+    "openai-responses": Responses(),
+    "anthropic": Anthropic(),
+    "gemini": Gemini(),
+    "gemini-snake-case": Gemini(snake_case=True),
+}
+
+
+def texts(value):
+    """Every string in some messages, one to a line."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return "\n".join(filter(None, map(texts, items)))
+    return value if isinstance(value, str) else ""
