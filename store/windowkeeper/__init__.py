@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from windowkeeper.errors import WindowKeeperError as WindowKeeperError
     from windowkeeper.read_tool import ReadElidedTool as ReadElidedTool
     from windowkeeper.reading import Page as Page
+    from windowkeeper.savings import Savings as Savings
+    from windowkeeper.savings import Stats as Stats
     from windowkeeper.searching import Found as Found
     from windowkeeper.searching import Hit as Hit
     from windowkeeper.tokens import count_tokens as count_tokens
@@ -40,6 +42,7 @@ _EXPORTS = {
     "WindowKeeperError",
     "read_tool": "ReadElidedTool",
     "reading": "Page",
+    "savings": "Savings Stats",
     "searching": "Found Hit",
     "tokens": "count_tokens",
     "window.policy": "Distill Policy SlidingWindow SummarizeOldest Summary TokenBudget",

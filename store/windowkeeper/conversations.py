@@ -6,24 +6,36 @@ import importlib.util
 import json
 import logging
 import os
+import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from windowkeeper import appending, compacting, intake, lookups, reading, searching
+from windowkeeper import (
+    appending,
+    compacting,
+    explaining,
+    intake,
+    lookups,
+    reading,
+    savings,
+    searching,
+)
 from windowkeeper.appending import Appended
 from windowkeeper.compacting import Compacted
 from windowkeeper.config import Endpoint, load_config
-from windowkeeper.errors import InputError, PolicyError, StoreError
+from windowkeeper.elide.marker import parse_span
+from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreError
 from windowkeeper.formats import cache_marks
 from windowkeeper.formats.base import Message, to_json
 from windowkeeper.home import find_home
 from windowkeeper.intake import checked_id
 from windowkeeper.ledger import conversations, erasure, messages, records
-from windowkeeper.ledger.database import PATIENCE
+from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.ledger.store import Store
 from windowkeeper.matching import Query
@@ -51,14 +63,16 @@ class WindowKeeper:
         summarizer: Summarizer | None = None,
         clock: Callable[[], float] = time.time,
         lock_timeout_seconds: float = PATIENCE,
+        expires: bool = True,
     ) -> None:
+        """With `expires` off, `expire_days` is first applied after a day, and not at once."""
         self.home = find_home(home)
         self.config = load_config(self.home)
         self.store = Store(self.home, lock_timeout_seconds)
         self.clock = clock
         self._summarizer = summarizer
         self._summarizers: dict[str, Summarizer] = {}  # the part of a policy that no row can hold
-        self._next_expiry = 0.0
+        self._next_expiry = 0.0 if expires else clock() + DAY
         self._expire_daily()
 
     def __enter__(self) -> Self:
@@ -117,7 +131,11 @@ class WindowKeeper:
         if summarizer := getattr(policy, "summarizer", None):
             self._summarizers[conversation] = summarizer
         row, window = self.store.snapshot(checked_id(conversation))
-        return compacting.compact(self.store, row, window, policy, self.clock(), focus)
+        compacted = compacting.compact(self.store, row, window, policy, self.clock(), focus)
+        had_kept = row.window_id and json.loads(row.policy or "{}").get("retention") != "discard"
+        if had_kept and policy.retention == "discard":
+            self.store.scrub(rewrite=True)  # earlier records may have left copies in free space
+        return compacted
 
     def policy(
         self, conversation: str | None, options: Mapping[str, Any], door: str = "compact_window"
@@ -192,9 +210,12 @@ class WindowKeeper:
         limit: int = 20,
     ) -> searching.Found:
         """The lines that have the query's words, in or out of the window, the best first."""
-        if conversation is None and not all_conversations:
-            raise InputError("search_history: give `conversation`, or set `all_conversations`")
-        name = None if all_conversations else checked_id(conversation)
+        name = None
+        if not all_conversations:
+            if conversation is None:
+                raise InputError("search_history: give `conversation`, or set `all_conversations`")
+            with self.store.reading() as db:
+                name = self._row(db, conversation).name
         return searching.search(self.store, Query(query), name, max(1, limit))
 
     def list_dropped_tools(
@@ -206,7 +227,7 @@ class WindowKeeper:
     ) -> lookups.DroppedTools:
         """The results that were dropped or shortened: all of them, or one record's."""
         with self.store.reading() as db:
-            row = conversations.require(db, checked_id(conversation))
+            row = self._row(db, conversation)
             folder = f"{self.home / str(row.id)}{os.sep}"
             return lookups.dropped_tools(db, row, folder, record, cursor, max(1, limit))
 
@@ -223,9 +244,9 @@ class WindowKeeper:
         limit: int = 10,
     ) -> lookups.RecordPage:
         """Records, newest first: one conversation's, or everyone's."""
-        name = None if conversation is None else checked_id(conversation)
         wanted = {"tool": tool, "strategy": strategy, "hold": hold, "since": since, "until": until}
         with self.store.reading() as db:
+            name = None if conversation is None else self._row(db, conversation).name
             return lookups.record_page(db, name, cursor, max(1, limit), **wanted)
 
     def list_conversations(
@@ -234,6 +255,18 @@ class WindowKeeper:
         """Conversations, the most recently added to first."""
         with self.store.reading() as db:
             return lookups.conversation_page(db, cursor, max(1, limit))
+
+    def stats(self, conversation: str | None = None) -> savings.Stats:
+        """What was saved, net of what it cost: in one conversation, or in each and in all."""
+        with self.store.reading() as db:
+            if conversation is None:
+                return savings.stats(db, self.home, conversations.newest(db, sys.maxsize))
+            return savings.stats(db, self.home, [self._row(db, conversation)])
+
+    def explain(self, conversation: str) -> explaining.Explanation:
+        """What the report page shows of a conversation."""
+        with self.store.reading() as db:
+            return explaining.explain(self.store, db, self._row(db, conversation))
 
     def label(self, conversation: str, *, host: str, project: str | None = None) -> None:
         """Notes where a conversation took place, for listings."""
@@ -260,6 +293,14 @@ class WindowKeeper:
         """Applies `expire_days`, if it is set. A keeper does so as it opens, and then daily."""
         days = self.config.expire_days
         return self.forget_older_than(days) if days else []
+
+    def _row(self, db: Connection, conversation: str) -> conversations.Row:
+        """The conversation with this id, or marker: behind `wrap`, a model never sees an id."""
+        if row := conversations.find(db, checked_id(conversation)):
+            return row
+        with suppress(NotFoundError):
+            return Originals.at(db, self.home, parse_span(conversation).path)[0].row
+        return conversations.require(db, conversation)
 
     def _expire_daily(self) -> None:
         if self.config.expire_days and (now := self.clock()) >= self._next_expiry:

@@ -1,4 +1,4 @@
-"""Whether a line is still in the window, and if not, at which record it left."""
+"""What left the window at which record: asked of one line, or of one record."""
 
 from __future__ import annotations
 
@@ -15,6 +15,35 @@ class Departure(NamedTuple):
     status: Status
     record: int | None = None
     iteration: int | None = None
+
+
+class Departed(NamedTuple):
+    """A result that a record dropped or shortened."""
+
+    part: int
+    how: str
+    tool: str | None
+    arguments: str | None
+    tokens: int
+    file: str | None
+    first_line: int | None
+    last_line: int | None
+    erased: bool
+    excerpt: str | None
+    excerpt_tokens: int | None
+
+
+def at_record(db: Connection, conversation: int, record: int) -> list[Departed]:
+    found = db.execute(
+        "SELECT l.part, how, l.tool, arguments, l.tokens, file, first_line, last_line,"
+        " p.block IS NULL, e.text, e.tokens FROM losses l"
+        " JOIN window_records r ON r.id = l.record_id"
+        " JOIN parts p ON (p.conversation_id, p.number) = (?1, l.part)"
+        " LEFT JOIN edits e ON (e.conversation_id, e.part, e.window_id) = (?1, l.part, r.window_id)"
+        " WHERE l.conversation_id = ?1 AND l.record_id = ?2 ORDER BY l.part",
+        [conversation, record],
+    )
+    return list(map(Departed._make, found))
 
 
 class Whereabouts:

@@ -1,6 +1,8 @@
 """The only code that removes what was said: `forget`, and `retention="discard"`.
 
 Files go first: they can be rebuilt if the transaction fails, but not found once it succeeds.
+`discard` blanks text and deletes no row that has any. Deleting makes SQLite move other rows, which
+can leave copies of them that `secure_delete` misses and only a rewrite of the database removes.
 """
 
 from __future__ import annotations
@@ -39,12 +41,14 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     trigrams.erase(db, row.id)
     listed = [row.id, json.dumps(list(gone))]
     if filed:
-        db.execute(f"DELETE FROM edits WHERE {_OWNED} AND part IN {_LISTED}", listed)
+        blank = "text = '', crc = NULL"
+        db.execute(f"UPDATE edits SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
         blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
         db.execute(f"UPDATE losses SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
     chosen = f"FROM parts WHERE {_OWNED} AND number IN {_LISTED}"
     if db.execute(f"SELECT 1 {chosen} AND kind = 'user'", listed).fetchone():
         db.execute("UPDATE conversations SET title = NULL WHERE id = ?", [row.id])
+        db.execute(f"UPDATE titles SET text = NULL WHERE {_OWNED}", [row.id])
     for (message_id,) in db.execute(f"SELECT DISTINCT message_id {chosen}", listed).fetchall():
         for copy in _superseded_copies(db, message_id):
             _erase_blocks(db, row, window, copy)

@@ -36,6 +36,8 @@ TABLES = [
         indexed_part INTEGER NOT NULL DEFAULT 0
     )""",
     "CREATE INDEX conversations_by_time ON conversations (updated_at)",
+    # Not a column above: those rows grow and move, and a move can leave a copy in the old page.
+    f"CREATE TABLE titles (id INTEGER PRIMARY KEY, {OWNER} UNIQUE, text TEXT)",
     f"""CREATE TABLE messages (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         {OWNER},

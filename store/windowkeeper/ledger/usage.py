@@ -1,0 +1,102 @@
+"""What a conversation's prompts were made of, as the estimate of savings needs it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from windowkeeper.formats import format_named
+from windowkeeper.ledger import messages
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+
+RECALLING_TOOLS = ("read_elided", "search_history", "list_dropped_tools", "list_window_records")
+
+_PARTS = (
+    "FROM parts p JOIN messages m ON m.id = p.message_id"
+    " WHERE p.conversation_id = :id AND m.superseded = 0"
+)
+
+
+class Said(NamedTuple):
+    """One message. If a model step begins with it, the prompt that the step answered."""
+
+    iteration: int
+    tokens: int
+    window_tokens: int | None
+    measured_tokens: int | None
+
+
+class ReadBacks(NamedTuple):
+    tokens: Counter[int]  # of the calls and their results, by model call
+    whole_steps: set[int]  # the model calls that did nothing else
+
+
+def said(db: Connection, row: Row) -> list[Said]:
+    query = (
+        f"SELECT {', '.join(Said._fields)} FROM messages"
+        " WHERE conversation_id = ? AND superseded = 0 ORDER BY position"
+    )
+    return list(map(Said._make, db.execute(query, [row.id])))
+
+
+def has_no_prompts(db: Connection, row: Row) -> bool:
+    """Whether it holds lone results from `shorten_result`, whose model calls we never see."""
+    wrapped = "SELECT 1 FROM window_records WHERE conversation_id = ? AND strategy = ?"
+    spoken = "SELECT 1 FROM parts WHERE conversation_id = ? AND kind IN ('user', 'system')"
+    if db.execute(wrapped, [row.id, "shorten_result"]).fetchone():
+        return True
+    return not row.policy and not db.execute(spoken, [row.id]).fetchone()
+
+
+def shortened_on_arrival(db: Connection, row: Row) -> Counter[int]:
+    """By model call, the tokens that its results lost before they were first sent."""
+    found = db.execute(
+        "SELECT m.iteration, p.tokens - e.tokens, max(e.id) FROM window_records r"
+        " JOIN losses l ON l.conversation_id = :id AND l.record_id = r.id"
+        " JOIN edits e ON (e.conversation_id, e.part, e.window_id) = (:id, l.part, r.window_id)"
+        " JOIN parts p ON (p.conversation_id, p.number) = (:id, l.part)"
+        " JOIN messages m ON m.id = p.message_id"
+        " WHERE r.conversation_id = :id AND m.iteration = r.iteration AND m.superseded = 0"
+        " GROUP BY l.part",
+        {"id": row.id},
+    )
+    lost: Counter[int] = Counter()
+    for iteration, tokens, _ in found:
+        lost[iteration] += tokens
+    return lost
+
+
+def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
+    """The calls of our own tools that fetch what left, and those that name a file in the home."""
+    homes = {str(home), *(path for (path,) in db.execute("SELECT path FROM homes"))}
+    folders = [json.dumps(path + os.sep, ensure_ascii=False)[1:-1] for path in homes]
+    query = f"SELECT p.number, m.iteration, p.tool {_PARTS} AND p.kind = 'call'"
+    calls = db.execute(query, {"id": row.id}).fetchall()
+    naming = db.execute(
+        f"SELECT p.number {_PARTS} AND p.kind = 'call' AND p.block IS NOT NULL"
+        " AND EXISTS (SELECT 1 FROM json_each(:names) WHERE instr(m.body, value))",
+        {"id": row.id, "names": json.dumps([Path(path).name for path in homes])},
+    )
+    pieces = messages.load_pieces(db, row.id, format_named(row.format), [n for (n,) in naming])
+    back = {piece.number for piece in pieces if any(path in piece.part.text for path in folders)}
+    back |= {number for number, _, tool in calls if (tool or "").endswith(RECALLING_TOOLS)}
+    tokens: Counter[int] = Counter()
+    for iteration, size in db.execute(
+        f"SELECT m.iteration, p.tokens {_PARTS}"
+        " AND coalesce(p.call, p.number) IN (SELECT value FROM json_each(:back))",
+        {"id": row.id, "back": json.dumps(list(back))},
+    ):
+        tokens[iteration] += size
+    steps = {iteration for number, iteration, _ in calls if number in back}
+    others = {iteration for number, iteration, _ in calls if number not in back}
+    return ReadBacks(tokens, steps - others)
+
+
+def tokens_by_source(db: Connection, row: Row) -> list[tuple[str, str | None, int]]:
+    """The kind, tool and tokens of all that was said."""
+    query = f"SELECT p.kind, p.tool, sum(p.tokens) {_PARTS} GROUP BY 1, 2"
+    return db.execute(query, {"id": row.id}).fetchall()

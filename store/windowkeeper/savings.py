@@ -1,0 +1,140 @@
+"""What managing a window saved, net of what it cost. It can come out negative."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from windowkeeper.ledger import records, usage
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.window.record import WindowRecord
+
+CACHE_READ, CACHE_WRITE = 0.1, 1.25  # times the price of a plain input token
+
+METHOD = (
+    "Bills are estimates, in plain input tokens by our own count. Each model call pays "
+    f"{CACHE_READ} for the start of its prompt that is unchanged since the call before, and "
+    f"{CACHE_WRITE} for the rest, so an edit is charged for all that it makes the provider cache "
+    "again. The unmanaged bill is for sending everything every time, even past a model's limit, "
+    "less what the model read back and the calls that did only that. A summariser's tokens "
+    "count at 1. The cache is taken to stay warm, and output is not counted. Results that were "
+    "shortened for a host that keeps its own window are counted apart, once, since their prompts "
+    "and read-backs are not seen."
+)
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    iteration: int
+    tokens: int  # of the window that it was sent
+    cached_tokens: int
+    measured_tokens: int | None  # the provider's count of the whole prompt
+    unmanaged_tokens: int
+    only_reads_back: bool
+
+
+@dataclass(frozen=True)
+class Savings:
+    model_calls: int = 0
+    records: int = 0
+    sent_tokens: int = 0
+    unmanaged_tokens: int = 0
+    cache_tokens_rewritten: int = 0
+    read_back_tokens: int = 0
+    summarizer_tokens: int = 0
+    bill: int = 0
+    unmanaged_bill: int = 0
+    saved: int = 0  # the unmanaged bill less the bill
+    shortened_tokens: int = 0  # by `shorten_result`; in neither bill
+
+    def __add__(self, other: Savings) -> Savings:
+        return Savings(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def verdict(self) -> str:
+        if not self.saved:
+            return "The estimated bill is the same as with no management."
+        share = abs(self.saved) / max(1, self.unmanaged_bill)
+        way = "lower" if self.saved > 0 else "higher"
+        return f"The estimated bill is {share:.1%} {way} than with no management."
+
+
+@dataclass(frozen=True)
+class Stats:
+    total: Savings
+    conversations: dict[str, Savings]  # the most recently added to first
+    method: str = METHOD
+
+
+@dataclass(frozen=True)
+class Account:
+    """One conversation's calls and records, oldest first, and what they come to."""
+
+    calls: list[ModelCall]
+    records: list[WindowRecord]
+    savings: Savings
+    unmanaged_size: int = 0  # of the window now
+
+
+def stats(db: Connection, home: Path, rows: Sequence[Row]) -> Stats:
+    each = {row.name: account(db, home, row).savings for row in rows}
+    return Stats(sum(each.values(), Savings()), each)
+
+
+def account(db: Connection, home: Path, row: Row) -> Account:
+    made = records.newest(db, records.Filter(row.id), sys.maxsize)[::-1]
+    if usage.has_no_prompts(db, row):
+        shortened = sum(record.tokens_before - record.tokens_after for record in made)
+        return Account([], made, Savings(records=len(made), shortened_tokens=shortened))
+    rewritten: Counter[int] = Counter()
+    for record in made:
+        rewritten[record.iteration] += record.cache_tokens_rewritten
+    back = usage.read_backs(db, home, row)
+    said = usage.said(db, row)
+    calls = _calls(said, usage.shortened_on_arrival(db, row), rewritten, back)
+    costs = [record.summary for record in made if record.summary]
+    summarizer = sum((c.get("input_tokens") or 0) + (c.get("output_tokens") or 0) for c in costs)
+    sent = sum(call.tokens for call in calls)
+    bill = _bill(sent, sum(call.cached_tokens for call in calls)) + summarizer
+    # Left alone, each prompt is the start of the next, so all but the last are read from cache.
+    unmanaged = [call.unmanaged_tokens for call in calls if not call.only_reads_back]
+    unmanaged_bill = _bill(sum(unmanaged), sum(unmanaged[:-1]))
+    savings = Savings(
+        model_calls=len(calls),
+        records=len(made),
+        sent_tokens=sent,
+        unmanaged_tokens=sum(unmanaged),
+        cache_tokens_rewritten=sum(rewritten[call.iteration - 1] for call in calls),
+        read_back_tokens=back.tokens.total(),
+        summarizer_tokens=summarizer,
+        bill=bill,
+        unmanaged_bill=unmanaged_bill,
+        saved=unmanaged_bill - bill,
+    )
+    return Account(calls, made, savings, sum(m.tokens for m in said) - back.tokens.total())
+
+
+def _calls(
+    said: list[usage.Said], shortened: Counter[int], rewritten: Counter[int], back: usage.ReadBacks
+) -> list[ModelCall]:
+    calls: list[ModelCall] = []
+    unmanaged = new = previous = 0
+    for iteration, tokens, sent, measured in said:
+        if sent is not None:
+            before = iteration - 1
+            unmanaged += new - back.tokens[before]
+            fresh = new - shortened[before] + rewritten[before]
+            cached = max(0, min(previous, sent - fresh))
+            only_reads = iteration in back.whole_steps
+            calls.append(ModelCall(iteration, sent, cached, measured, unmanaged, only_reads))
+            new, previous = 0, sent
+        new += tokens
+    return calls
+
+
+def _bill(tokens: int, cached: int) -> int:
+    return round(CACHE_READ * cached + CACHE_WRITE * (tokens - cached))
