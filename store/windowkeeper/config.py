@@ -41,9 +41,14 @@ class Endpoint(_Table):
         return Summary(choice.message.content or "", self.model, *cost)
 
 
+class ClaudeCode(_Table):
+    budget_tokens: int | None = Field(default=None, ge=1)  # above it, compact between turns
+
+
 class Config(_Table):
     defaults: dict[str, Any] = {}  # the policy options, which stand at the top of the file
     summarizer: Endpoint | None = None
+    claude_code: ClaudeCode = ClaudeCode()
     expire_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     def policy_defaults(self) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import base64
-from functools import partial
+import os
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 import anyio.to_thread
 import mcp_types as types
@@ -14,19 +14,29 @@ from mcp.server.lowlevel import Server
 
 from windowkeeper import InputError, Page, WindowKeeper, WindowKeeperError
 from windowkeeper.ledger.bodies import valid_text
+from windowkeeper_mcp.hosts.claude_code import names as plugin
 from windowkeeper_mcp.replies import to_json
+from windowkeeper_mcp.serve.callers import Caller, Callers
+from windowkeeper_mcp.serve.prompts import prompt_handlers
 from windowkeeper_mcp.serve.tools import TOOLS, Tool
 
 INSTRUCTIONS = (
     "`[... what left -> path:lines]` marks text that left the context window. It is stored: read "
     "it with read_elided or a file tool, rather than recalling it or running the call again."
 )
+# A mod can call only a listed tool. Claude Code keeps one that is for apps from the model.
+MOD_DOOR = types.Tool(
+    name=plugin.MOD_TOOL, input_schema={"type": "object"}, _meta={"ui": {"visibility": ["app"]}}
+)
 JSON_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
 
 
 def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
     tools = {t.name: t for t in TOOLS if not agent or t.agent_arguments is not None}
-    listing = types.ListToolsResult(tools=[_definition(tool, agent) for tool in tools.values()])
+    is_plugins = os.environ.get(plugin.VARIABLE) == plugin.HOST
+    definitions = [_definition(tool, agent) for tool in tools.values()]
+    listing = types.ListToolsResult(tools=definitions + [MOD_DOOR] * is_plugins)
+    callers = Callers(keeper)
 
     async def list_tools(
         _context: ServerRequestContext[Any], _params: Any
@@ -34,13 +44,20 @@ def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
         return listing
 
     async def call_tool(
-        _context: ServerRequestContext[Any], params: types.CallToolRequestParams
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        name, given = params.name, params.arguments or {}
+
+        def run() -> object:
+            over_stdio = context.request is None
+            if is_plugins and over_stdio and name in (plugin.MOD_TOOL, plugin.HOOK_TOOL):
+                return callers.claude_code.answer(name, given)
+            if name not in tools:
+                raise InputError(f"there is no tool {name!r:.60}; tools: {', '.join(tools)}")
+            return _call(keeper, tools[name], given, agent, callers.of(context))
+
         try:
-            if params.name not in tools:
-                raise InputError(f"there is no tool {params.name!r:.60}; tools: {', '.join(tools)}")
-            run = partial(_call, keeper, tools[params.name], params.arguments or {}, agent)
-            return await anyio.to_thread.run_sync(run)
+            return await anyio.to_thread.run_sync(lambda: _result(run()))
         except WindowKeeperError as error:
             refusal = types.TextContent(text=valid_text(str(error)))
             return types.CallToolResult(content=[refusal], is_error=True)
@@ -51,6 +68,7 @@ def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        **prompt_handlers(keeper, agent=agent, calling=callers.conversation),
     )
 
 
@@ -75,19 +93,29 @@ def _definition(tool: Tool, agent: bool) -> types.Tool:
 
 
 def _call(
-    keeper: WindowKeeper, tool: Tool, given: dict[str, Any], agent: bool
-) -> types.CallToolResult:
+    keeper: WindowKeeper, tool: Tool, given: dict[str, Any], agent: bool, caller: Caller
+) -> object:
     given = {name: value for name, value in given.items() if value is not None}
     _check(tool, given, agent)
-    if "conversation" in tool.arguments and "conversation" not in given:
-        # Never guess: one project's text would reach another's model.
-        recent = keeper.list_conversations(limit=5).conversations
-        ids = ", ".join(f"{found.conversation!r:.200}" for found in recent) or "there are none"
-        raise InputError(
-            f"{tool.name}: this host does not say which conversation is calling, so give "
-            f"`conversation`. Recent ids: {ids}"
-        )
-    reply = tool.run(keeper, **given)
+    needs_one = "conversation" in tool.arguments and not given.get("all_conversations")
+    if needs_one and "conversation" not in given:
+        given["conversation"] = caller.conversation or _refuse_to_guess(keeper, tool)
+    if tool.name == "compact_window":
+        return caller.compact_window(lambda: tool.run(keeper, **given), given)
+    return tool.run(keeper, **given)
+
+
+def _refuse_to_guess(keeper: WindowKeeper, tool: Tool) -> NoReturn:
+    """A wrong guess would show one project's text to another's model."""
+    recent = keeper.list_conversations(limit=5).conversations
+    ids = ", ".join(f"{found.conversation!r:.200}" for found in recent) or "there are none"
+    raise InputError(
+        f"{tool.name}: this host does not say which conversation is calling, so give "
+        f"`conversation`. Recent ids: {ids}"
+    )
+
+
+def _result(reply: object) -> types.CallToolResult:
     if isinstance(reply, Page) and reply.media and (reply.mime or "").startswith("image/"):
         data = base64.b64encode(reply.media).decode()
         return types.CallToolResult(

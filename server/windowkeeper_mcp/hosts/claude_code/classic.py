@@ -1,0 +1,74 @@
+"""The answers to the classic hooks, which do what they can where mods are turned off."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from windowkeeper.importing import import_file
+from windowkeeper_mcp.hosts.claude_code.names import TOOL_PREFIX
+from windowkeeper_mcp.hosts.claude_code.session import BULKY_CHARS, Session
+
+Facts = Mapping[str, str]  # the host fills hooks.json's templates with text, objects as JSON
+TEXT_FIELDS = {"Bash": "stdout", "Grep": "content", "WebFetch": "result"}
+
+
+def answer(session: Session, event: str, facts: Facts, calls: dict[str, str]) -> dict[str, Any]:
+    """The hook's `hookSpecificOutput`, or nothing."""
+    if event == "PostToolUse":
+        return _shorten(session, facts)
+    if event == "PreToolUse":
+        if facts["tool"].startswith(TOOL_PREFIX):
+            _import(session, facts)
+            calls[facts["call"]] = _callers(session, facts["tool"])
+        allowed = session.may(facts["tool"], json.loads(facts["input"]))
+        return {"permissionDecision": "allow"} if allowed else {}
+    if event == "PreCompact":
+        _import(session, facts)
+    elif event == "SessionStart" and session.find(session.imported):
+        return {"additionalContext": session.summarized(session.imported)}
+    return {}
+
+
+def _import(session: Session, facts: Facts) -> None:
+    if Path(facts["transcript"]).exists():
+        import_file(session.keeper, facts["transcript"])
+
+
+def _callers(session: Session, tool: str) -> str:
+    """The transcript has all that was said, but until the host compacts it has lost nothing."""
+    imported = session.find(session.imported)
+    if imported and (imported.window_id or tool.endswith("search_history")):
+        return session.imported
+    return session.imported if imported and not session.find(session.live) else session.live
+
+
+def _shorten(session: Session, facts: Facts) -> dict[str, Any]:
+    if len(facts["response"]) < BULKY_CHARS or facts["tool"].startswith(TOOL_PREFIX):
+        return {}
+    response, field = _decoded(facts["response"]), TEXT_FIELDS.get(facts["tool"])
+    content = response.get(field, "") if field else response
+    if field and response.get("isImage"):
+        return {}
+    if field and (path := response.pop("persistedOutputPath", None)):
+        response.pop("persistedOutputSize", None)
+        content = f"<persisted-output>\nFull output saved to: {path}"
+    call = {"id": facts["call"], "name": facts["tool"], "input": json.loads(facts["input"])}
+    session.store_call({"type": "tool_use", **call})
+    result = {"type": "tool_result", "tool_use_id": facts["call"], "content": content}
+    # We are not shown the window, so we cannot tell which earlier results are still in it.
+    if (shorter := session.shorten(result, against_earlier=False)) is None:
+        return {}
+    output = {**response, field: shorter["content"]} if field else shorter["content"]
+    return {"updatedToolOutput": output}
+
+
+def _decoded(response: str) -> Any:
+    """A built-in tool's record, or another server's blocks or text."""
+    try:
+        value = json.loads(response)
+    except ValueError:
+        return response
+    return value

@@ -1,0 +1,86 @@
+"""Who is calling: which conversation is theirs, and whether we can shrink its live window."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from mcp.server.context import ServerRequestContext
+
+from windowkeeper import InputError, PolicyError, WindowKeeper
+from windowkeeper.ledger import conversations
+from windowkeeper_mcp.hosts import codex
+from windowkeeper_mcp.hosts.claude_code.names import CALL_ID
+
+if TYPE_CHECKING:
+    from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
+
+ONLY_STORED = (
+    "This changes only the stored copy: windowkeeper cannot shrink the host's live window from "
+    "here. For that, use the host's own compaction or a new chat."
+)
+AT_TURN_END = "Your live window will be compacted when this turn ends."
+# The names that hosts give as MCP clients.
+_HOSTS = re.compile(r"(?i)claude-(?:ai|code)|codex|cursor|visual studio code|gemini-cli")
+
+
+class Callers:
+    """Only a call's own `_meta` names a caller. The environment goes stale, and HTTP shares it."""
+
+    def __init__(self, keeper: WindowKeeper) -> None:
+        self.keeper = keeper
+        self.bridge: Bridge | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def claude_code(self) -> Bridge:
+        from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
+
+        with self._opening:
+            self.bridge = self.bridge or Bridge(self.keeper)
+            return self.bridge
+
+    def conversation(self, meta: Mapping[str, Any]) -> str | None:
+        if self.bridge:
+            return self.bridge.caller(meta)
+        return codex.calling_conversation(self.keeper, meta)
+
+    def of(self, context: ServerRequestContext[Any]) -> Caller:
+        client = context.session.client_params
+        return Caller(self, context.meta or {}, client.client_info.name if client else "")
+
+
+@dataclass(frozen=True)
+class Caller:
+    callers: Callers
+    meta: Mapping[str, Any]
+    client: str
+
+    @cached_property
+    def conversation(self) -> str | None:
+        return self.callers.conversation(self.meta)
+
+    def compact_window(self, run: Callable[[], object], given: Mapping[str, Any]) -> object:
+        """An agent loop gets the plain reply. A host's model is also told what it achieved."""
+        keeper, name = self.callers.keeper, given["conversation"]
+        mod = self.callers.bridge and self.callers.bridge.mod
+        with keeper.store.reading() as db:
+            row = conversations.find(db, name)
+        if mod and row and name == mod.main == self.conversation:
+            budget = given.get("budget_tokens")
+            if budget is not None:
+                keeper.policy(None, {"strategy": "distill", "budget_tokens": budget})
+            mod.wanted[name] = budget
+            fits = budget is None or row.tokens <= budget
+            return {"tokens": row.tokens, "fits": fits, "record": None, "note": AT_TURN_END}
+        is_hosts = row is not None and row.host is not None
+        if not (is_hosts or CALL_ID in self.meta or _HOSTS.match(self.client)):
+            return run()
+        try:
+            return {**vars(run()), "note": ONLY_STORED}
+        except PolicyError as error:
+            raise InputError(f"{error}. {ONLY_STORED}") from None
