@@ -13,7 +13,7 @@ from windowkeeper_mcp.cli.install import CLAUDE_CODE, HOST_NAMES
 from windowkeeper_mcp.cli.output import json_option, print_json, print_table, print_text
 from windowkeeper_mcp.hosts.config_file import ConfigFile
 from windowkeeper_mcp.hosts.probing import Probe, probe_all
-from windowkeeper_mcp.hosts.registering import NAME
+from windowkeeper_mcp.hosts.registering import NAME, is_wrapped
 from windowkeeper_mcp.hosts.table import HOSTS
 
 
@@ -48,7 +48,9 @@ def doctor(names: tuple[str, ...], timeout: float, as_json: bool) -> None:
             continue
         entries += [(Probe(name, server), entry) for server, entry in servers.items()]
         if NAME not in servers:
-            notes.append(f"{name}: not registered (`windowkeeper install {name}`)")
+            harm = ", so read_elided is missing for the wrapped servers"
+            harm *= any(map(is_wrapped, servers.values()))
+            notes.append(f"{name}: not registered{harm} (`windowkeeper install {name}`)")
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # the table says what went wrong
     probe_all(entries, timeout)
     probes = [probe for probe, _ in entries]

@@ -6,6 +6,7 @@ import click
 
 from windowkeeper import WindowKeeper, resuming
 from windowkeeper_mcp.cli.output import print_text
+from windowkeeper_mcp.hosts import codex
 
 
 @click.command()
@@ -13,4 +14,6 @@ from windowkeeper_mcp.cli.output import print_text
 @click.option("--budget-tokens", type=int, default=resuming.BUDGET, show_default=True)
 def resume(conversation: str, budget_tokens: int) -> None:
     """Print a conversation, distilled, as the first message of a new chat."""
-    print_text(resuming.resume(WindowKeeper(), conversation, budget_tokens) + "\n")
+    keeper = WindowKeeper()
+    codex.catch_up(keeper, conversation)
+    print_text(resuming.resume(keeper, conversation, budget_tokens) + "\n")

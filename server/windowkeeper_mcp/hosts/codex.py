@@ -20,7 +20,19 @@ def codex_home() -> Path:
 
 def calling_conversation(keeper: WindowKeeper, meta: Mapping[str, Any]) -> str | None:
     """Stores what is new in the calling session, and returns its id. None if it is not Codex's."""
-    session = meta.get("sessionId")
+    # A subagent has a thread, and a transcript, of its own.
+    return _store_session(keeper, meta.get("threadId") or meta.get("sessionId"))
+
+
+def catch_up(keeper: WindowKeeper, conversation: str) -> None:
+    """Adds to a stored Codex session what was said since it last called a tool of ours."""
+    host, _, session = conversation.partition(":")
+    if host == "codex":
+        keeper.get_window(conversation)  # raises if it was forgotten, which must stay so
+        _store_session(keeper, session)
+
+
+def _store_session(keeper: WindowKeeper, session: object) -> str | None:
     if not isinstance(session, str) or not _SESSION.fullmatch(session):
         return None
     files = (codex_home() / "sessions").glob(f"*/*/*/rollout-*-{session}.jsonl")
@@ -28,5 +40,5 @@ def calling_conversation(keeper: WindowKeeper, meta: Mapping[str, Any]) -> str |
         return None
     from windowkeeper.importing import import_file
 
-    import_file(keeper, transcript, f"codex:{session}")
-    return f"codex:{session}"
+    imported = import_file(keeper, transcript)
+    return imported[0].conversation if imported else None

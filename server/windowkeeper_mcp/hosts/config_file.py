@@ -11,8 +11,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tomlkit.exceptions import TOMLKitError
-
 from windowkeeper.errors import InputError
 from windowkeeper_mcp.hosts.jsonc import JsonDocument
 from windowkeeper_mcp.hosts.toml import TomlDocument
@@ -31,7 +29,7 @@ class ConfigFile:
             self._before = self.document.text if text else ""
             self._settings = self.document.value()
             self.servers()
-        except (OSError, ValueError, TOMLKitError, RecursionError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path} cannot be read, and was left alone: {error}") from None
 
     def load(self, text: str) -> None:

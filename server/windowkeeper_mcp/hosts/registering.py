@@ -45,7 +45,7 @@ def register(config: ConfigFile, host: Host, wrap: bool) -> list[str]:
                 continue
             _wrap(config, name, entry, ["wrap", "--name", name, *host.wrap, "--"])
             done.append(f"Wrapped {name}.")
-        elif not _was_wrapped(entry):
+        elif not is_wrapped(entry):
             continue
         _update(config, name, command, {HOME: home} if home else {})
     return done
@@ -57,7 +57,7 @@ def unregister(config: ConfigFile) -> list[str]:
         if name == NAME:
             config.document.delete([config.key, name])
             done.append(f"Removed {NAME}.")
-        elif _was_wrapped(entry):
+        elif is_wrapped(entry):
             _unwrap(config, name, entry)
             done.append(f"Unwrapped {name}.")
         elif is_stdio(entry) and _runs_us(entry):
@@ -145,7 +145,7 @@ def _is_our_script(entry: Entry) -> bool:
     return PureWindowsPath(entry["command"]).stem == NAME  # it splits at either slash
 
 
-def _was_wrapped(entry: Any) -> bool:
+def is_wrapped(entry: Any) -> bool:
     if not is_stdio(entry) or not _is_our_script(entry):
         return False
     args = entry.get("args", [])

@@ -1,44 +1,82 @@
-"""The edits of `jsonc`, for TOML."""
+"""The edits of `jsonc`, for TOML.
+
+tomlkit keeps comments, but it can put a table amid dotted keys, and it deletes the comments below
+a table with it. So tables come and go as lines, and every edit is checked against its intent.
+"""
 
 from __future__ import annotations
 
+import re
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
 
+from windowkeeper.errors import InputError
 from windowkeeper_mcp.hosts.jsonc import Keys
+
+# A header, with the blank line before it, down to the last line of its keys.
+_SECTION = re.compile(r"(?m)^\n?([ \t]*\[.*)\n?(?:(?:[ \t]*(?:#.*)?\n)*+[ \t]*[^\s#\[].*\n?)*")
 
 
 class TomlDocument:
     def __init__(self, text: str) -> None:
-        self._document = tomlkit.parse(text)
-
-    @property
-    def text(self) -> str:
-        return self._document.as_string()
+        self.text = text
 
     def value(self) -> Any:
         return tomllib.loads(self.text)
 
     def set(self, keys: Keys, value: object) -> None:
-        parent = self._find(keys[:-1])
-        # An inline table cannot hold a section, and a server's `env` reads best beside its command.
-        if isinstance(value, dict) and (isinstance(parent, InlineTable) or len(keys) > 2):
-            table = tomlkit.inline_table()
-            table.update(value)
-            value = table
-        parent[keys[-1]] = value
+        appended = None
+        if isinstance(value, dict) and len(keys) <= 2:  # a server, rather than its `env`
+            nested = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
+            line_end = "\n" * (self.text[-1:] not in ("", "\n"))
+            appended = self.text + line_end + "\n" * bool(self.text) + tomlkit.dumps(nested)
+        self._edit(keys[:-1], lambda parent: parent.update({keys[-1]: _inline(value)}), appended)
 
     def prepend(self, keys: Keys, value: str) -> None:
-        self._find(keys).insert(0, value)
+        self._edit(keys, lambda array: array.insert(0, value))
 
     def delete(self, keys: Keys) -> None:
-        del self._find(keys[:-1])[keys[-1]]
+        without = _SECTION.sub(lambda found: "" if _opens(found[1], keys) else found[0], self.text)
+        self._edit(keys[:-1], lambda parent: parent.pop(keys[-1]), without)
 
-    def _find(self, keys: Keys) -> Any:
-        root: Any = self._document
-        return reduce(getitem, keys, root)
+    def _edit(self, keys: Keys, change: Callable[[Any], object], text: str | None = None) -> None:
+        """Takes `text` if it has this change and no other. Failing that, has tomlkit make it."""
+        intent: Any = self.value()
+        change(reduce(getitem, keys, intent))
+        if text is None or not _means(text, intent):
+            document: Any = tomlkit.parse(self.text)
+            change(reduce(getitem, keys, document))
+            if not _means(text := document.as_string(), intent):
+                place = ".".join(map(str, keys))
+                raise InputError(f"nothing was changed: write `{place}` as a [table], and retry")
+        self.text = text
+
+
+def _inline(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
+
+
+def _opens(header: str, keys: Keys) -> bool:
+    """Whether this line opens the table at these keys, or one inside it."""
+    with suppress(ValueError, LookupError, TypeError):
+        table: Any = tomllib.loads(header)
+        return reduce(getitem, keys, table) is not None
+    return False
+
+
+def _means(text: str, intent: dict[str, Any]) -> bool:
+    with suppress(ValueError):
+        said = tomllib.loads(text)
+        # A table of servers goes with its last header.
+        return all(said.get(key, {}) == intent.get(key, {}) for key in said | intent)
+    return False

@@ -16,6 +16,7 @@ from windowkeeper import InputError, NotFoundError, WindowKeeper, WindowKeeperEr
 from windowkeeper.ledger.bodies import valid_text
 from windowkeeper.lookups import Conversation
 from windowkeeper.resuming import BUDGET, resume
+from windowkeeper_mcp.hosts import codex
 
 Context = ServerRequestContext[Any]
 Calling = Callable[[Mapping[str, Any]], str | None]
@@ -137,6 +138,7 @@ def _resume(keeper: WindowKeeper, conversation: str = "", budget_tokens: str = "
         raise InputError(f"resume: {fault}") from None
     if conversation:
         try:
+            codex.catch_up(keeper, conversation)
             return resume(keeper, conversation, budget)
         except NotFoundError:
             if not _matching(keeper, conversation):

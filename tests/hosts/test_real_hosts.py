@@ -1,0 +1,182 @@
+"""The real Codex and Gemini CLIs and the MCP Inspector, on the configs that `install` writes."""
+
+import json
+import sys
+from itertools import count
+
+import pytest
+
+from support.chat import assistant, lines, spans, user
+from support.hosts import model_api
+
+BULKY_SERVER = """
+from mcp.server import MCPServer
+from mcp_types import ToolAnnotations
+server = MCPServer("stock")
+
+@server.tool(structured_output=False, annotations=ToolAnnotations(read_only_hint=True))
+def inventory() -> str:
+    return "\\n".join(f"crate c-{n:04} weighs {n * 37 % 991} kg" for n in range(1500))
+
+server.run()
+"""
+CODEX_CONFIG = """\
+model = "gpt-5.5"  # one that calls tools directly
+model_provider = "mock"
+analytics.enabled = false
+check_for_update_on_startup = false
+features.plugins = false
+
+[model_providers.mock]
+name = "mock"
+env_key = "MOCK_KEY"
+wire_api = "responses"
+"""
+_ids = count(1)
+
+
+@pytest.fixture
+def account(account):
+    account.add_real_hosts()
+    return account
+
+
+def codex_step(item):
+    usage = {"input_tokens": 100, "output_tokens": 5, "total_tokens": 105}
+    return lambda _: [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": f"r{next(_ids)}", "usage": usage}},
+    ]
+
+
+def codex_call(tool, **arguments):
+    call = {"type": "function_call", "call_id": f"c{next(_ids)}", "name": tool}
+    return codex_step(call | {"namespace": "mcp__windowkeeper", "arguments": json.dumps(arguments)})
+
+
+def run_codex(account, request, *steps):
+    text = [{"type": "output_text", "text": "done"}]
+    done = codex_step({"type": "message", "role": "assistant", "content": text})
+    with model_api(*steps, done) as (url, requests):
+        account.run(
+            *("codex", "exec", "--skip-git-repo-check", request),
+            *("-c", f"model_providers.mock.base_url={url}/v1"),
+            # A scripted model is quicker than a server can start.
+            *("-c", "mcp_servers.windowkeeper.required=true"),
+            # Nobody is there to approve a tool that writes.
+            *("-c", "mcp_servers.windowkeeper.tools.compact_window.approval_mode=approve"),
+            MOCK_KEY="dummy",
+        )
+    items = requests[-1]["input"]
+    return [json.dumps(item["output"]) for item in items if item["type"] == "function_call_output"]
+
+
+def test_codex_calls_the_tools_on_its_own_session(account, keeper):
+    account.env["CODEX_HOME"] = str(account.write("elsewhere/config.toml", CODEX_CONFIG).parent)
+    keeper.append_messages("other", [user("Another project's parcel is PX-0000.")])
+    account.windowkeeper("install", "codex")
+
+    found, compacted = run_codex(
+        account,
+        "Track parcel PX-7731 to Lisbon.",
+        codex_call("search_history", query="parcel"),
+        codex_call("compact_window", budget_tokens=50_000),
+    )
+
+    assert "PX-7731" in found
+    assert "PX-0000" not in found
+    assert "fits" in compacted
+    session = keeper.list_conversations().conversations[0]
+    assert session.conversation.startswith("codex:")
+    assert session.project == str(account.project)
+    resumed = account.windowkeeper("resume", session.conversation)
+    assert "PX-7731" in resumed
+    assert "## assistant\ndone" in resumed  # said after its last call
+    keeper.forget(session.conversation)
+    assert "no conversation" in account.windowkeeper("resume", session.conversation, status=1)
+
+
+def test_codex_reads_what_wrap_and_uninstall_leave(account):
+    before = f'{CODEX_CONFIG}\n# mine\n[mcp_servers.a]\ncommand = "npx" # why\nargs = ["-y", "a"]\n'
+    before += "\n# about the rest\n[tui]\nanimations = false\n"
+    config = account.write(".codex/config.toml", before)
+
+    account.windowkeeper("install", "codex", "--wrap")
+    servers = {s["name"]: s for s in json.loads(account.run("codex", "mcp", "list", "--json"))}
+    account.windowkeeper("uninstall", "codex")
+
+    assert servers["a"]["transport"]["args"] == ["wrap", "--name", "a", "--", "npx", "-y", "a"]
+    assert servers["windowkeeper"]["transport"]["args"] == ["serve", "--tools", "agent"]
+    assert config.read_text() == before
+
+
+def test_a_config_that_codex_refuses_is_left_alone(account):
+    config = account.write(".codex/config.toml", "[mcp_servers.a]\ncommand = 3\n")
+    assert "did not add" in account.windowkeeper("install", "codex", status=1)
+    assert config.read_text() == "[mcp_servers.a]\ncommand = 3\n"
+
+
+def gemini_step(part):
+    return [
+        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
+    ]
+
+
+def gemini_result(request):
+    return request["contents"][-1]["parts"][0]["functionResponse"]["response"]["output"]
+
+
+def test_gemini_reads_back_what_a_wrapped_server_left_out(account):
+    stock = {"command": sys.executable, "args": [str(account.write("stock.py", BULKY_SERVER))]}
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "mcpServers": {"stock": stock},
+    }
+    account.write(".gemini/settings.json", json.dumps(settings))
+    account.windowkeeper("install", "gemini", "--wrap")
+
+    def read_back(request):
+        path = spans(gemini_result(request))[0].partition(":")[0]
+        arguments = {"path": path, "pattern": "c-0777"}
+        return gemini_step(
+            {"functionCall": {"name": "mcp_windowkeeper_read_elided", "args": arguments}}
+        )
+
+    with model_api(
+        lambda _: gemini_step({"functionCall": {"name": "mcp_stock_inventory", "args": {}}}),
+        read_back,
+        lambda _: gemini_step({"text": "done"}),
+    ) as (url, requests):
+        account.run(
+            *("gemini", "-m", "gemini-2.5-pro", "--yolo", "-p", "What is in stock?"),
+            GOOGLE_GEMINI_BASE_URL=url,
+            GEMINI_API_KEY="dummy",
+            GEMINI_CLI_TRUST_WORKSPACE="true",
+        )
+
+    assert gemini_result(requests[1]).count("crate") < 750
+    assert "crate c-0777 weighs 10 kg" in gemini_result(requests[2])
+
+
+def test_the_inspector_lists_and_calls_the_tools(account, keeper):
+    account.env["MCP_INSPECTOR_SECRET_STORE"] = "memory"  # not the keychain of whoever runs this
+    account.windowkeeper("install", "cursor")
+
+    def inspect(method, *options):
+        server = ("--config", account.home / ".cursor/mcp.json", "--server", "windowkeeper")
+        return json.loads(
+            account.run("mcp-inspector", "--cli", *server, "--method", method, *options)
+        )
+
+    messages = [user("Weigh the crates."), assistant(lines("crate", 3))]
+    arguments = json.dumps({"conversation": "c", "messages": messages})
+    tools = inspect("tools/list", "--strict")["tools"]
+    stored = inspect("tools/call", "--tool-name", "append_messages", "--tool-args-json", arguments)
+    resumed = inspect("prompts/get", "--prompt-name", "resume", "--prompt-args", "conversation=c")
+
+    assert len(tools) == 8
+    assert json.loads(stored["content"][0]["text"])["stored"] == 2
+    assert keeper.export("c") == messages
+    assert "crate-0002" in resumed["messages"][0]["content"]["text"]
