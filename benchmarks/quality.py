@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import fmean, quantiles
+from statistics import fmean
 
 from peers import CHAT, PEERS
 from quality_chart import chart
@@ -38,8 +38,8 @@ def load(folder: Path) -> dict[str, list[Run]]:
     for path in files_in(folder):
         transcript = read_transcript(path)
         run = Run.of(transcript)
-        if run.format is not CHAT or len(run.calls) < 2:
-            raise InputError(f"{path}: a run needs two model calls in the openai-chat format")
+        if run.format is not CHAT or not run.calls:
+            raise InputError(f"{path}: a run needs model calls in the openai-chat format")
         domains[(transcript.body or {}).get("domain", path.parent.name)].append(run)
     if not domains:
         raise InputError(f"{folder} is not a folder of runs")
@@ -55,14 +55,11 @@ def budget_of(run: Run, share: float) -> int:
 def measure(runs: list[Run], scorer: Scorer, share: float) -> Row:
     scores = [scorer(run, budget_of(run, share)) for run in runs]
     total = sum(scores, Score())
-    times = quantiles([1000 * seconds for seconds in total.seconds], n=100)
     return {
         **{f"{name} %": value for name, value in total.percentages.items()},
         "bill %": fmean(one.percentages["bill"] for one in scores),  # so long runs do not rule it
         "markers": 1000 * total.markers / total.tokens,
         **{fault: getattr(total, fault) for fault in FAULTS},
-        "p50 ms": times[49],
-        "p99 ms": times[98],
     }
 
 

@@ -11,10 +11,13 @@ from pathlib import Path
 
 from windowkeeper.conversations import WindowKeeper
 from windowkeeper.errors import HistoryConflictError, InputError
-from windowkeeper.intake import checked_id
-from windowkeeper.ledger.beginnings import began_at
+from windowkeeper.formats import format_named, settle_format
+from windowkeeper.formats.base import Format
+from windowkeeper.intake import checked_id, take_messages
 from windowkeeper.ledger.bodies import valid_text
+from windowkeeper.ledger.lifetimes import lifetime
 from windowkeeper.transcripts import Transcript, read_transcript
+from windowkeeper.window.pieces import Entry
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ def import_file(
     wanted = [(main, conversation)]
     wanted += [(sub, conversation and f"{conversation}:{sub.agent}") for sub in main.subagents]
     try:
+        for subagent in main.subagents:
+            checked(subagent)
         return [
             _store_unnamed(keeper, path, one) if name is None else store(keeper, one, name)
             for one, name in wanted
@@ -50,6 +55,13 @@ def import_file(
         raise InputError(f"{path}: {error}") from None
 
 
+def checked(transcript: Transcript) -> tuple[Format, list[Entry]]:
+    """The messages as storing them would read them, with the same refusals."""
+    taken = take_messages(transcript.messages)
+    format = format_named(settle_format(transcript.format, (one.message for one in taken)))
+    return format, [one.entry(format, index, 0) for index, one in enumerate(taken)]
+
+
 def default_id(path: Path, transcript: Transcript) -> str:
     stem = Path(path.name.removesuffix(".gz")).stem
     steps = (transcript.host, transcript.session or stem, transcript.agent)
@@ -57,15 +69,12 @@ def default_id(path: Path, transcript: Transcript) -> str:
 
 
 def store(keeper: WindowKeeper, transcript: Transcript, name: str) -> Imported:
-    """Only the session that a conversation came from may rewind it."""
-    undated = transcript.host is not None and name.startswith(f"{transcript.host}:")
-    rewind = _began(keeper, name) in transcript.moments if transcript.moments else undated
     done = keeper.append_messages(
         name,
         transcript.messages,
         format=transcript.format,
         at=0,
-        rewind=rewind,
+        rewind=_may_rewind(keeper, transcript, name),
         times=transcript.times,
     )
     if transcript.host and done.stored:
@@ -81,7 +90,7 @@ def _store_unnamed(keeper: WindowKeeper, path: Path, transcript: Transcript) -> 
         try:
             return store(keeper, transcript, name)
         except InputError:
-            if _began(keeper, name) is None:  # so the fault is the file's
+            if _lifetime(keeper, name) is None:  # so the fault is the file's
                 raise
 
 
@@ -92,6 +101,14 @@ def _candidate_ids(path: Path, name: str) -> Iterator[str]:
     yield from (f"{name}-{place}-{number}" for number in count(2))
 
 
-def _began(keeper: WindowKeeper, name: str) -> float | None:
+def _may_rewind(keeper: WindowKeeper, transcript: Transcript, name: str) -> bool:
+    """Only a later state of the session that a conversation came from may supersede any of it."""
+    if not transcript.moments:
+        return bool(transcript.session) and name == default_id(Path(), transcript)
+    times = _lifetime(keeper, name)
+    return bool(times and times[0] in transcript.moments and times[1] <= max(transcript.moments))
+
+
+def _lifetime(keeper: WindowKeeper, name: str) -> tuple[float, float] | None:
     with keeper.store.reading() as db:
-        return began_at(db, checked_id(name))
+        return lifetime(db, checked_id(name))

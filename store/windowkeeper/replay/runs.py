@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from windowkeeper import formats, intake
 from windowkeeper.formats.base import Format
+from windowkeeper.importing import checked
 from windowkeeper.replay.needs import needs
 from windowkeeper.replay.views import View
 from windowkeeper.transcripts import Transcript
@@ -32,10 +32,7 @@ class Run:
 
     @classmethod
     def of(cls, transcript: Transcript, cache_seconds: float = CACHE_SECONDS) -> Run:
-        taken = intake.take_messages(transcript.messages)
-        name = formats.settle_format(transcript.format, (one.message for one in taken))
-        format = formats.format_named(name)
-        entries = (one.entry(format, index, 0) for index, one in enumerate(taken))
+        format, entries = checked(transcript)
         views = [View(entry.message, entry.parts) for entry in entries]
         return cls(format, views, transcript.times, cache_seconds)
 

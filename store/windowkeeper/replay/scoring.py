@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 
 from windowkeeper.formats.base import Format, Message
@@ -42,7 +41,6 @@ class Score:
     largest: int = 0
     bill: float = 0.0  # in plain input tokens
     unmanaged_bill: float = 0.0
-    seconds: list[float] = field(default_factory=list)
 
     def __add__(self, other: Score) -> Score:
         sums = {f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)}
@@ -65,10 +63,7 @@ def score(run: Run, manager: Manager, budget: int) -> Score:
     said: dict[str, None] = {}
     recent: deque[list[View]] = deque(maxlen=RECENT_CALLS)
     for call in run.calls:
-        new = deepcopy([view.message for view in call.new])
-        start = time.perf_counter()
-        messages = manager(new)
-        result.seconds.append(time.perf_counter() - start)
+        messages = manager(deepcopy([view.message for view in call.new]))
         same = _unchanged(window, messages)
         result.cuts += same < len(window)
         window[same:] = [View.of(run.format, deepcopy(message)) for message in messages[same:]]

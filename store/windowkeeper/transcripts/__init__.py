@@ -9,8 +9,7 @@ from pathlib import Path
 from windowkeeper.errors import InputError
 from windowkeeper.transcripts import claude_code, codex, gemini_cli, plain
 from windowkeeper.transcripts.decoding import Decoded, decode
-from windowkeeper.transcripts.plain import NoConversationError
-from windowkeeper.transcripts.transcript import Transcript
+from windowkeeper.transcripts.transcript import NoConversationError, Transcript
 
 __all__ = ["NoConversationError", "Transcript", "files_in", "read_transcript"]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from windowkeeper.formats.base import Part
 from windowkeeper.transcripts.transcript import (
@@ -28,12 +28,10 @@ def read(rows: Sequence[Row]) -> Transcript:
     """`compacted` rows are passed over: they repeat items that the file has in full."""
     said: list[Timed] = []
     turns: list[int] = []  # where each of the user's turns begins
-    for row in rows:
+    for row in _once_each(rows):
         item = object_at(row, "payload")
         match row.get("type"), item:
             case "response_item", _ if item.get("type") not in NEVER_SENT:
-                if said and said[-1] == (item, time_of(row)) and item.keys() & {"id", "call_id"}:
-                    continue
                 turns += [len(said)] if _opens_turn(item) else []
                 said.append((item, time_of(row)))
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(undone)}:
@@ -49,6 +47,18 @@ def read(rows: Sequence[Row]) -> Transcript:
         project=text_at(meta, "cwd"),
         session=text_at(meta, "id"),
     )
+
+
+def _once_each(rows: Sequence[Row]) -> Iterator[Row]:
+    """Equal rows apart may both be real: a fork gives all its parent's rows the same time."""
+    seen: set[object] = set()
+    for index, row in enumerate(rows):
+        item = object_at(row, "payload")
+        name = text_at(item, "call_id") or text_at(item, "id")
+        identity = (name, text_at(item, "type"), time_of(row))
+        if not (name and identity in seen) and not (index and row == rows[index - 1]):
+            yield row
+        seen.add(identity)
 
 
 def _opens_turn(item: Row) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from windowkeeper.errors import InputError
+from windowkeeper.transcripts.transcript import NoConversationError
 
 LARGEST_FILE = 2**30  # bytes, once unpacked
 CHUNK = 2**20
@@ -25,6 +26,8 @@ class Decoded:
 
 def decode(path: Path) -> Decoded:
     data = _as_utf8(_read(path))
+    if not data or data.isspace():
+        raise NoConversationError("it is empty")
     try:
         return Decoded([_parse(data)], {})
     except ValueError as error:
@@ -43,7 +46,7 @@ def decode(path: Path) -> Decoded:
         except ValueError as error:
             faults[number] = getattr(error, "msg", None) or _describe(error)
     if not values:
-        raise InputError(f"it is not JSON: {whole}" if data.strip() else "it is empty")
+        raise InputError(f"it is not JSON: {whole}")
     return Decoded(values, faults, None if line.endswith(b"\n") else number)
 
 

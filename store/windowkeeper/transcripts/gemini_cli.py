@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from windowkeeper.transcripts.transcript import (
@@ -15,17 +16,23 @@ from windowkeeper.transcripts.transcript import (
     time_of,
 )
 
+# The file has only a hash of the project's path, but the host's opening message spells it.
+WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n +- (.+)")
+
 
 def recognises(row: Row) -> bool:
-    return "sessionId" in row and ("projectHash" in row or "startTime" in row)
+    return "sessionId" in row and "projectHash" in row
 
 
 def read(rows: Sequence[Row]) -> Transcript:
+    said = list(_contents(_records(rows)))
+    workspace = WORKSPACE.search(text_at(said[0][0]["parts"][0], "text") or "") if said else None
     return of_session(
-        list(_contents(_records(rows))),
+        said,
         [record for row in rows for record in _written(row)],
         format="gemini",
         host="gemini",
+        project=workspace[1] if workspace else None,
         session=next(filter(None, (text_at(row, "sessionId") for row in rows)), None),
     )
 

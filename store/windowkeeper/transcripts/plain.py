@@ -5,13 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from windowkeeper.errors import InputError
-from windowkeeper.transcripts.transcript import Transcript
+from windowkeeper.transcripts.transcript import NoConversationError, Transcript
 
 BODY_FORMATS = {"messages": None, "input": "openai-responses", "contents": "gemini"}
-
-
-class NoConversationError(InputError):
-    """The file is JSON, but about something else."""
 
 
 def read(values: list[Any]) -> Transcript:
@@ -24,7 +20,9 @@ def read(values: list[Any]) -> Transcript:
             for key in BODY_FORMATS:
                 if isinstance(body.get(key), list):
                     return _request(body, key, body[key])
-    if isinstance(values[0], dict) and values[0].keys() & {"role", "parts"}:
+        case [{"messages": list()}, _, *_]:
+            raise InputError("it has a conversation on each line; save each in a file of its own")
+    if _is_message(values[0]):
         return Transcript(values)  # a message on each line
     raise NoConversationError(
         "it holds no conversation; allowed: an array of messages, a request with one under "
@@ -33,7 +31,7 @@ def read(values: list[Any]) -> Transcript:
 
 
 def _is_message(value: object) -> bool:
-    return isinstance(value, dict) and bool(value.keys() & {"role", "parts", "content", "call_id"})
+    return isinstance(value, dict) and bool(value.keys() & {"role", "parts", "call_id"})
 
 
 def _request(body: dict[str, Any], key: str, messages: list[Any]) -> Transcript:

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from windowkeeper.errors import InputError
+
 Row = dict[str, Any]
 Timed = tuple[Row, float | None]  # a message, and when it was written
+
+
+class NoConversationError(InputError):
+    """The file is empty, or JSON about something else."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,84 @@
+import json
+import tempfile
+
+import pytest
+from click.testing import CliRunner
+
+from support import chat
+from support.sessions import HOSTS, Codex, save, worked
+from windowkeeper_mcp.main import main
+
+
+def replay(*arguments):
+    return CliRunner().invoke(main, ["replay", *map(str, arguments)], catch_exceptions=False)
+
+
+def figures(*arguments):
+    found = json.loads(replay(*arguments, "--json").stdout)
+    return found | {row["strategy"]: row for row in found["strategies"]}
+
+
+def session(log, pause=0):
+    """Ten results, and then a call that needs an id from the first."""
+    worked(log, [chat.lines(f"batch{number}", 30) for number in range(10)])
+    log.second += pause
+    log.user("Ship the first item")
+    log.call("last", item="batch0-0000")
+    return log.rows
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_every_strategy_is_scored_and_nothing_is_stored(tmp_path, home, monkeypatch, host):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    rows = session(HOSTS[host]())
+    if host == "gemini":  # which records a call only with its result
+        calls = [{"id": "last", "name": "ship", "args": {"item": "batch0-0000"}}]
+        rows[-1]["toolCalls"] = calls
+    found = figures(save(tmp_path / "s.jsonl", rows), "--budget-tokens", 2000)
+    assert (found["sessions"], found["calls"], found["needy_calls"]) == (1, 12, 1)
+    assert (found["none"]["blind"], found["token_budget"]["blind"]) == (0, 1)
+    assert found["none"]["largest"] > 2000 >= found["distill"]["largest"]
+    assert [row["invalid"] for row in found["strategies"]] == [0, 0, 0, 0]
+    assert found["distill"]["unheard"] == 0
+    assert not home.exists()
+    assert not list(scratch.iterdir())
+
+
+def test_a_pause_longer_than_the_ttl_costs_more(tmp_path):
+    path = save(tmp_path / "s.jsonl", session(Codex(), pause=600))
+    flags = [path, "--budget-tokens", 50_000, "--strategy", "token_budget"]
+    cold, warm = figures(*flags), figures(*flags, "--cache-ttl-seconds", 3600)
+    assert (cold["cold_calls"], warm["cold_calls"]) == (1, 0)
+    assert cold["token_budget"]["bill"] > warm["token_budget"]["bill"]
+    assert "distill" not in cold
+
+
+def test_distill_cuts_in_the_recorded_pause_when_it_knows_the_ttl(tmp_path):
+    flags = ["--budget-tokens", 6000, "--strategy", "distill", "--cache-ttl-seconds", 300]
+    for pause, cuts in [(0, 0), (600, 1)]:
+        path = save(tmp_path / "s.jsonl", session(Codex(), pause))
+        assert figures(path, *flags)["distill"]["cuts"] == cuts
+
+
+def test_the_table_has_a_row_for_each_strategy(tmp_path):
+    save(tmp_path / "s.jsonl", session(Codex()))
+    lines = replay(tmp_path, "--budget-tokens", 2000).stdout.splitlines()
+    assert lines[0] == "1 session, 12 model calls (0 with a cold cache), a budget of 2,000 tokens"
+    names = [line.split()[0] for line in lines[3:7]]
+    assert names == ["none", "distill", "sliding_window", "token_budget"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "fault"),
+    [
+        ("", "windowkeeper replay: budget_tokens is missing"),
+        ("--budget-tokens 9 --strategy summarize_oldest", "windowkeeper replay: strategy is"),
+        ("--budget-tokens 9 --cache-ttl-seconds 0", "windowkeeper replay: cache_ttl_seconds is 0"),
+        ("--budget-tokens 9", "there is no model call to replay"),
+    ],
+)
+def test_refusals(tmp_path, flags, fault):
+    done = replay(save(tmp_path / "s.jsonl", [chat.user("hi")]), *flags.split())
+    assert done.exit_code == 1
+    assert fault in done.stderr
