@@ -61,8 +61,6 @@ def run_codex(account, request, *steps):
         account.run(
             *("codex", "exec", "--skip-git-repo-check", request),
             *("-c", f"model_providers.mock.base_url={url}/v1"),
-            # A scripted model is quicker than a server can start.
-            *("-c", "mcp_servers.windowkeeper.required=true"),
             # Nobody is there to approve a tool that writes.
             *("-c", "mcp_servers.windowkeeper.tools.compact_window.approval_mode=approve"),
             MOCK_KEY="dummy",
@@ -100,6 +98,7 @@ def test_codex_reads_what_wrap_and_uninstall_leave(account):
     before = f'{CODEX_CONFIG}\n# mine\n[mcp_servers.a]\ncommand = "npx" # why\nargs = ["-y", "a"]\n'
     before += "\n# about the rest\n[tui]\nanimations = false\n"
     config = account.write(".codex/config.toml", before)
+    del account.env["WINDOWKEEPER_HOME"]  # so that no `env` table ends the new entry
 
     account.windowkeeper("install", "codex", "--wrap")
     servers = {s["name"]: s for s in json.loads(account.run("codex", "mcp", "list", "--json"))}

@@ -93,6 +93,8 @@ def _register_server(
         options = [f"--env={name}={value}" for name, value in env.items()]
         adding = [program, *host.adder[1:], NAME, *options, "--", command, *host.serve]
         _run_on_copy(config, adding, host.folder_variable, host.config().name)
+        for key, value in host.fields.items():
+            config.document.set([config.key, NAME, key], value)
     else:
         entry = {**host.fields, "command": command, "args": list(host.serve)}
         entry |= {"env": env} if env else {}

@@ -18,7 +18,7 @@ class Host:
     key: str = "mcpServers"
     serve: tuple[str, ...] = ("serve",)
     wrap: tuple[str, ...] = ()  # options for `wrap`
-    fields: Mapping[str, str] = field(default_factory=dict)  # that its entries must have
+    fields: Mapping[str, object] = field(default_factory=dict)  # more for windowkeeper's entry
     # Hosts do not pass on the shell's environment, so those that are set go into the entry.
     variables: tuple[str, ...] = ("WINDOWKEEPER_HOME",)
     # Its own command for adding a server, and the variable that names its config's folder.
@@ -61,6 +61,7 @@ HOSTS = {
         lambda: codex_home() / "config.toml",
         key="mcp_servers",
         serve=("serve", "--tools", "agent"),
+        fields={"required": True},  # else it waits 1 s, and starts the turn without our tools
         variables=("WINDOWKEEPER_HOME", "CODEX_HOME"),
         adder=("codex", "mcp", "add"),
         folder_variable="CODEX_HOME",

@@ -1,7 +1,8 @@
 """The edits of `jsonc`, for TOML.
 
-tomlkit keeps comments, but it can put a table amid dotted keys, and it deletes the comments below
-a table with it. So tables come and go as lines, and every edit is checked against its intent.
+tomlkit keeps comments, but it can put a table amid dotted keys, and it takes the comments above
+a table for part of the one before. So edits are made on lines where they can be, and each is
+checked against its intent.
 """
 
 from __future__ import annotations
@@ -31,12 +32,16 @@ class TomlDocument:
         return tomllib.loads(self.text)
 
     def set(self, keys: Keys, value: object) -> None:
-        appended = None
         if isinstance(value, dict) and len(keys) <= 2:  # a server, rather than its `env`
+            end = len(self.text)
             nested = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
-            line_end = "\n" * (self.text[-1:] not in ("", "\n"))
-            appended = self.text + line_end + "\n" * bool(self.text) + tomlkit.dumps(nested)
-        self._edit(keys[:-1], lambda parent: parent.update({keys[-1]: _inline(value)}), appended)
+            lines = "\n" * bool(self.text) + tomlkit.dumps(nested)
+        else:
+            ends = (s.end() for s in _SECTION.finditer(self.text) if _opens(s[1], keys[:-1]))
+            end, lines = next(ends, 0), tomlkit.dumps({str(keys[-1]): _inline(value)})
+        line_end = "\n" * (self.text[:end][-1:] not in ("", "\n"))
+        added = self.text[:end] + line_end + lines + self.text[end:]
+        self._edit(keys[:-1], lambda parent: parent.update({keys[-1]: _inline(value)}), added)
 
     def prepend(self, keys: Keys, value: str) -> None:
         self._edit(keys, lambda array: array.insert(0, value))

@@ -117,8 +117,9 @@ def _handoff_by_reply(conversation: str | None) -> str:
     """Where the host's own transcript is stored, a reply is stored with it."""
     if conversation is None:
         raise InputError(
-            "handoff: this host does not say which conversation is calling, and `--tools agent` "
-            "has no tool to store a note with. Register `windowkeeper serve` without that option"
+            "handoff: this host has not said which conversation is calling, and `--tools agent` "
+            "has no tool to store a note with. Store the host's saved session with `windowkeeper "
+            "import`, or register `windowkeeper serve` without that option"
         )
     return (
         f"{NOTE}\n\nGive the note as your reply, which is stored with this conversation. At its "
