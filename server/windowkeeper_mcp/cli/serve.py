@@ -3,8 +3,15 @@
 from __future__ import annotations
 
 import re
+import threading
+from typing import TYPE_CHECKING
 
 import click
+
+from windowkeeper.errors import StoreError
+
+if TYPE_CHECKING:
+    from windowkeeper import WindowKeeper
 
 
 def _address(_: click.Context, __: click.Parameter, given: str | None) -> tuple[str, int] | None:
@@ -49,7 +56,8 @@ def serve(tools: str, address: tuple[str, int] | None, allow_host: tuple[str, ..
     from windowkeeper_mcp.serve.server import build_server
     from windowkeeper_mcp.serve.stdio import serve_stdio
 
-    keeper = WindowKeeper()
+    keeper = WindowKeeper(expires=False)
+    threading.Thread(target=_expire, args=[keeper]).start()
     server = build_server(keeper, agent=tools == "agent")
     if not address:
         anyio.run(serve_stdio, server)
@@ -65,3 +73,11 @@ def serve(tools: str, address: tuple[str, int] | None, allow_host: tuple[str, ..
     if host not in http.LOOPBACK:
         click.echo("This traffic is not encrypted: put a TLS proxy in front of it.", err=True)
     http.serve_http(server, listener, token, [host, *allow_host])
+
+
+def _expire(keeper: WindowKeeper) -> None:
+    """Erasing rewrites the database, which a host's first request should not wait for."""
+    try:
+        keeper.expire()
+    except StoreError as error:
+        click.echo(f"expire_days: {error}", err=True)

@@ -10,13 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from queue import Queue
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from windowkeeper_mcp.wrap import results
 from windowkeeper_mcp.wrap.results import Json, Size
 
 if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.storing import Shelf
+
+Request = tuple[str, Json]  # its method and parameters
 
 INVALID_PARAMS = -32602
 REMEMBERED_TASKS = 1000
@@ -30,11 +32,6 @@ class Options(NamedTuple):
     secrets: set[str]
 
 
-class Request(NamedTuple):
-    method: str
-    params: Json
-
-
 class Proxy:
     """Stands between this process's stdio and a server. Each direction has its own thread."""
 
@@ -42,6 +39,7 @@ class Proxy:
         self.waiting: dict[str | int, Request] = {}
         self.writing = threading.Lock()
         self._options, self._name = options, options.name
+        self._small = min(options.limit)  # in bytes: a token has at least one
         self._tasks: dict[str, Request] = {}  # calls whose results are fetched later
         self._fields: dict[str, list[str]] = {}  # of the output schemas that the client was shown
         self._apps: set[str] = set()  # tools whose results feed a user interface
@@ -59,17 +57,22 @@ class Proxy:
     def from_server(self, line: bytes) -> None:
         message = _parse(line)
         key, result = message.get("id"), message.get("result")
-        is_reply = "method" not in message and isinstance(key, str | int)
+        is_reply = "method" not in message and isinstance(key, (str, int))
         request = self.waiting.pop(message["id"], None) if is_reply else None
         if request and isinstance(result, dict):
-            # A reply of the wrong shape is for the client to judge.
-            with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
-                self._name = self._name or _server_name(result)
-                if request.method == "tools/list" and self._revise_listing(result):
-                    line = _encode(message)
-                elif request.method == "tools/call" and self._may_be_bulky(request, result):
-                    self._bulky.put((message, line, request.params))
+            method, params = request
+            try:
+                if method != "tools/call":
+                    self._name = self._name or _server_name(result)
+                    if method == "tools/list" and self._revise_listing(result):
+                        line = _encode(message)
+                elif "task" in result:
+                    self._note_task(result["task"]["taskId"], request)
+                elif len(line) > self._small and self._may_be_bulky(params["name"], result):
+                    self._bulky.put((message, line, params))
                     return
+            except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+                pass  # a reply of the wrong shape is for the client to judge
         self._send(line)
 
     def finish(self) -> None:
@@ -84,13 +87,13 @@ class Proxy:
         if method == "notifications/cancelled":
             with suppress(TypeError):
                 self.waiting.pop(params.get("requestId", ""), None)
-        elif isinstance(method, str) and isinstance(key, str | int):
+        elif isinstance(method, str) and isinstance(key, (str, int)):
             if method == "tools/call" and not self._is_shown(name := str(params.get("name"))):
                 error = {"code": INVALID_PARAMS, "message": f"Tool {name} is hidden by --only"}
                 self._send(_encode({"jsonrpc": "2.0", "id": key, "error": error}))
                 return False
             call = self._tasks.get(str(params.get("taskId"))) if method == "tasks/result" else None
-            self.waiting[key] = call or Request(method, params)
+            self.waiting[key] = call or (method, params)
         return True
 
     def _revise_listing(self, listing: Json) -> bool:
@@ -110,14 +113,14 @@ class Proxy:
                 changed = True
         return changed
 
-    def _may_be_bulky(self, call: Request, result: Json) -> bool:
-        if "task" in result:
-            self._tasks[result["task"]["taskId"]] = call
-            if len(self._tasks) > REMEMBERED_TASKS:
-                del self._tasks[next(iter(self._tasks))]
-        # A token has at least one byte, so a small result needs no tokenizer.
+    def _note_task(self, task: str, call: Request) -> None:
+        self._tasks[task] = call
+        if len(self._tasks) > REMEMBERED_TASKS:
+            del self._tasks[next(iter(self._tasks))]
+
+    def _may_be_bulky(self, tool: str, result: Json) -> bool:
         size = max(len(json.dumps(view)) for view in results.views(result))
-        return size > min(self._options.limit) and not self._is_exempt(call.params["name"])
+        return size > self._small and not self._is_exempt(tool)
 
     def _cut_results(self) -> None:
         while True:
@@ -144,9 +147,12 @@ class Proxy:
         return tool in self._apps or _matches(tool, [*self._options.exempt, "*read_elided"])
 
     def _send(self, line: bytes) -> None:
-        with self.writing, suppress(OSError):  # the client has gone, and stdin will say so
-            self._wire.write(line)
-            self._wire.flush()
+        try:
+            with self.writing:
+                self._wire.write(line)
+                self._wire.flush()
+        except OSError:
+            pass  # the client has gone, and stdin will say so
 
 
 def warn(text: str) -> None:
@@ -170,7 +176,7 @@ def _server_name(result: Json) -> str | None:
 def _parse(line: bytes) -> Json:
     """The message on a line. Anything else counts as an empty one, and so passes."""
     try:
-        message: Any = json.loads(line.decode(errors="replace"))
+        message = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
         return {}
     return message if isinstance(message, dict) else {}

@@ -70,7 +70,7 @@ def cut(
     strings: list[tuple[Json, str]] = []
     if not measure(as_json).within(limit):
         kept = _cuttable(structured, fields)
-        if kept != structured and not _is_repeated(structured, _text_holders(blocks)):
+        if kept != structured and not _is_repeated(structured, blocks):
             blocks.append({"type": "text", "text": as_json})
         if kept is None:
             del result["structuredContent"]
@@ -106,13 +106,13 @@ def _cuttable(structured: Any, fields: Collection[str] | None) -> Json | None:
     return dict(structured) if is_flat and len(structured) <= MOST_FIELDS else None
 
 
-def _is_repeated(structured: Any, holders: list[Json]) -> bool:
-    """Whether the text blocks hold all of it: whole, unwrapped, or a list's items one by one."""
-    said = [_parsed(holder["text"]) for holder in holders]
+def _is_repeated(structured: Any, blocks: list[Any]) -> bool:
+    """Whether the blocks hold all of it: whole, unwrapped, or a list's items one by one."""
+    said = [_parsed(holder["text"]) for holder in _text_holders(blocks)]
     forms = [structured]
     if isinstance(structured, dict) and len(structured) == 1:
         forms += structured.values()
-    return any(form in said or form == said for form in forms)
+    return any(form in said or form in (said, blocks) for form in forms)
 
 
 def _parsed(text: str) -> Any:

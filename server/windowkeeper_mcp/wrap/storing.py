@@ -85,7 +85,7 @@ class Shelf:
             return self._keeper
         if self._keeper:
             self._keeper.close()  # a new one has none of the old window in memory
-        self._keeper = WindowKeeper(lock_timeout_seconds=PATIENCE)
+        self._keeper = WindowKeeper(lock_timeout_seconds=PATIENCE, expires=False)
         name = "-".join(re.findall(r"\w+", server))[:60]
         self._conversation = f"wrap-{name}-{time.strftime('%Y%m%d')}-{uuid.uuid4().hex[:6]}"
         self._results = self._characters = 0
