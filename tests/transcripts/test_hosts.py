@@ -210,7 +210,18 @@ def test_gemini_compression_keeps_the_originals_once(read, removal):
 
 
 def test_gemini_project_is_in_its_opening_message(read):
-    opening = (
-        "<session_context>\n- **Workspace Directories:**\n  - /src/my shop\n"
-    )
+    opening = "<session_context>\n- **Workspace Directories:**\n  - /src/my shop\n"
     assert read(worked(Gemini(), [], opening)).project == "/src/my shop"
+
+
+def test_gemini_compression_between_a_result_and_its_repeat(read):
+    log = Gemini()
+    log.user("go")
+    log.call("a")
+    log.result("a", "A")
+    repeat = log.rows.pop()
+    log.user("A summary")
+    log.record("gemini", [{"text": "Got it."}])
+    log.record("gemini", [{"functionCall": log.pending}])
+    log.rows += [{"$patch": {"removeIds": ["r0", "r1"]}}, repeat]
+    assert outline(read(log)) == [["go"], ["a"], ["A"], ["A summary"], ["Got it."]]

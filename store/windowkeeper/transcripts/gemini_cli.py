@@ -80,32 +80,37 @@ def _written(row: Row) -> list[Row]:
 def _gist(record: Row) -> object:
     """What a record shares with its copy, whose outputs may be masked and thoughts gone."""
     parts = [p for p in _with_activity(_parts(record, "content"), record) if not p.get("thought")]
-    calls = tuple(filter(None, (text_at(object_at(p, "functionCall"), "id") for p in parts)))
+    calls = tuple(filter(None, map(_called, parts)))
     text = "".join(text_at(part, "text") or "" for part in parts).strip()
     return record.get("type") == "user", calls or tuple(filter(None, map(_answered, parts))) or text
 
 
 def _contents(records: Sequence[Row]) -> Iterator[Timed]:
     """Results are beside their calls, and newer releases record them again as the user's turn."""
-    unrecorded: list[Row] = []
+    results: list[Row] = []  # of the latest step
     finished = None
+    given: set[str | None] = set()  # a compression may come between a result and its repeat
     for record in records:
         parts = _parts(record, "content")
         if record.get("type") == "user" and any("functionResponse" in part for part in parts):
-            recorded = {None, *map(_answered, parts)}
-            others = [part for part in unrecorded if _answered(part) not in recorded]
-            unrecorded, finished = others + parts, finished or time_of(record)
+            repeated = set(map(_answered, parts))
+            if given.isdisjoint(repeated):
+                repeated.add(None)
+                results = [part for part in results if _answered(part) not in repeated] + parts
+                finished = finished or time_of(record)
         elif record.get("type") in ("user", "gemini"):
-            if unrecorded:
-                yield {"role": "user", "parts": unrecorded}, finished
+            if results:
+                yield {"role": "user", "parts": results}, finished
+                given.update(filter(None, map(_answered, results)))
             calls = objects_at(record, "toolCalls")
-            unrecorded = [part for call in calls for part in _result(call)]
+            results = [part for call in calls for part in _result(call)]
             finished = max(filter(None, map(time_of, calls)), default=None)
-            role = "user" if record["type"] == "user" else "model"
             if parts := _with_activity(parts, record):
+                given.difference_update(map(_called, parts))
+                role = "user" if record["type"] == "user" else "model"
                 yield {"role": role, "parts": parts}, time_of(record)
-    if unrecorded:
-        yield {"role": "user", "parts": unrecorded}, finished
+    if results:
+        yield {"role": "user", "parts": results}, finished
 
 
 def _parts(holder: Row, key: str) -> list[Row]:
@@ -140,6 +145,10 @@ def _result(call: Row) -> list[Row]:
 
 def _identity(call: Row) -> Row:
     return {key: call[key] for key in ("id", "name") if key in call}
+
+
+def _called(part: Row) -> str | None:
+    return text_at(object_at(part, "functionCall"), "id")
 
 
 def _answered(part: Row) -> str | None:
