@@ -22,6 +22,7 @@ LONGEST_TEXT = 50 * 2**20  # characters
 MOST_MESSAGES = 100_000
 DEEPEST = 200
 ENVELOPE = 6  # the levels that a format puts around a tool's own JSON
+WHOLE_REPLY = {"role", "content", "model", "usage"}  # Anthropic's; only the first two go back
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def take_messages(messages: Sequence[object]) -> list[Incoming]:
     taken = []
     for index, given in enumerate(messages):
         message = take_object(given, f"messages[{index}]")
-        if not isinstance(given, Mapping) and "stop_reason" in message:  # Anthropic's whole reply
+        if not isinstance(given, Mapping) and message.keys() >= WHOLE_REPLY:
             message = {key: message[key] for key in ("role", "content")}
         body = bodies.encode(message)
         taken.append(Incoming(bodies.sendable(body, message), body, _digest(message)))
@@ -108,15 +109,14 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def _sent_fields(model: Any) -> dict[str, Any]:
-    """The fields that were set, less those that an SDK adds for its own use."""
+    """The fields that have a value, less those that an SDK adds for its own use."""
     private = getattr(model, "__api_exclude__", ())
     fields = type(model).model_fields
     return {
         (fields[name].alias if name in fields else None) or name: value
         for name, value in model
         if name not in private
-        and (name in model.model_fields_set or name not in fields)
-        and (value is not None or name == "content")
+        and (value is not None or (name == "content" and name in model.model_fields_set))
     }
 
 

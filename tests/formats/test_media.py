@@ -1,0 +1,91 @@
+import io
+from pathlib import Path
+
+import pypdf
+import pytest
+
+from support import providers
+from support.chat import spans
+from support.dialects import DIALECTS, Anthropic, Chat, Gemini, b64, png, texts
+
+CLAUDE = Anthropic()
+
+
+def price(keeper, messages, format=None):
+    """To within the few tokens that a message costs anyway."""
+    return pytest.approx(keeper.append_messages("c", messages, format=format).tokens, abs=40)
+
+
+def pdf(pages):
+    writer, file = pypdf.PdfWriter(), io.BytesIO()
+    for _ in range(pages):
+        writer.add_blank_page(200, 200)
+    writer.write(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("dialect", "side", "tokens"),
+    [
+        ("anthropic", 560, 400),
+        ("anthropic", 2500, 4784),
+        ("openai-chat", 512, 256),
+        ("openai-responses", 1024, 1024),
+        ("gemini", 300, 1120),
+        ("gemini-snake-case", 900, 1120),
+    ],
+)
+def test_an_image_is_priced_as_its_provider_prices_it(keeper, dialect, side, tokens):
+    assert price(keeper, DIALECTS[dialect].picture(png(side, side), "See.")) == tokens
+
+
+def test_low_detail_is_cheaper(keeper):
+    (message,) = Chat().picture(png(900, 900), "See.")
+    message["content"][1]["image_url"]["detail"] = "low"
+    assert price(keeper, [message]) == 85
+
+
+def test_geminis_resolution_sets_the_price(keeper):
+    (message,) = Gemini().picture(png(900, 900), "See.")
+    message["parts"][1]["mediaResolution"] = {"level": "MEDIA_RESOLUTION_LOW"}
+    assert price(keeper, [message]) == 280
+
+
+@pytest.mark.parametrize(
+    "source", [{"type": "url", "url": "a.png"}, CLAUDE.image(b"?" * 90_000)["source"]]
+)
+def test_an_image_of_unknown_size_is_priced_as_a_usual_one(keeper, source):
+    assert price(keeper, CLAUDE.user([{"type": "image", "source": source}])) == 1521
+
+
+def test_a_document_is_priced_by_its_pages(keeper):
+    source = {"type": "base64", "media_type": "application/pdf", "data": b64(pdf(3))}
+    assert price(keeper, CLAUDE.user([{"type": "document", "source": source}])) == 3 * 2300
+
+
+def test_an_image_in_a_block_that_the_format_lacks_is_not_priced_by_its_length(keeper):
+    assert price(keeper, CLAUDE.user([CLAUDE.image(png(560, 560))]), "openai-chat") == 400
+
+
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+def test_an_old_picture_leaves_as_an_image_file(keeper, dialect):
+    picture = png(900, 900)
+    messages = dialect.picture(picture, "What is this?") + dialect.step("A square.")
+    keeper.append_messages("c", messages + dialect.user("Thanks."))
+    assert keeper.compact_window("c", budget_tokens=300).fits
+    window = keeper.get_window("c").messages
+    (path,) = spans(texts(window))
+    assert providers.faults(dialect.name, window) == [] and "What is this?" in texts(window)
+    assert path.endswith(".png") and Path(path).read_bytes() == picture
+    assert keeper.read_elided(path).media == picture
+
+
+def test_an_image_in_a_dropped_result_is_reached_through_the_archive(keeper):
+    picture = png(900, 900)
+    shot = CLAUDE.exchange("screenshot", [CLAUDE.image(picture)])
+    keeper.append_messages("c", CLAUDE.user("Go.") + shot + CLAUDE.work("last"))
+    keeper.compact_window(
+        "c", strategy="sliding_window", keep_recent_turns=1, keep_last_tool_results=0
+    )
+    archived = keeper.read_elided(keeper.get_window("c").messages[1]["content"]).text
+    assert Path(*spans(archived)).read_bytes() == picture
