@@ -4,5 +4,5 @@ set -euo pipefail
 
 if [ ! -x .tools/datasette/bin/datasette ]; then
   uv venv --quiet --clear .tools/datasette
-  uv pip install --quiet --python .tools/datasette "datasette==0.65.1"
+  uv pip install --quiet --python .tools/datasette "datasette==0.65.7"
 fi

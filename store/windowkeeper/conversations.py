@@ -154,8 +154,13 @@ class WindowKeeper:
             raise PolicyError(door, ["the summariser needs windowkeeper's `summarize` extra"])
         return policy
 
-    def get_window(self, conversation: str, *, at: int | None = None) -> WindowView:
-        """The messages to send. With `at`, the window as that record left it."""
+    def get_window(
+        self, conversation: str, *, at: int | None = None, copy: bool = True
+    ) -> WindowView:
+        """The messages to send. With `at`, the window as that record left it.
+
+        Without `copy` they are the keeper's own objects, which must not be changed.
+        """
         row, window = self.store.snapshot(checked_id(conversation))
         if at is not None or window.edits or window.gaps:
             with self.store.reading() as db:
@@ -163,7 +168,8 @@ class WindowKeeper:
                     window = self.store.windows.load(db, row, records.window_of(db, row, at))
                 Originals(db, self.home, row).restore_missing(window)
         marks = row.marks and max(cache_marks.SAFE, min(cache_marks.MOST, row.marks))
-        return WindowView(row.format, window.tokens, _copied(messages_of(window, marks)))
+        sent = messages_of(window, marks)
+        return WindowView(row.format, window.tokens, _copied(sent) if copy else sent)
 
     def shorten_result(
         self, conversation: str, tool: str, arguments: object, text: str, max_tokens: int

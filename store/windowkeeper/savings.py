@@ -57,10 +57,10 @@ class Savings:
     @property
     def verdict(self) -> str:
         if not self.saved:
-            return "The estimated bill is the same as with no management."
+            return "Estimated bill: the same as unmanaged."
         share = abs(self.saved) / max(1, self.unmanaged_bill)
         way = "lower" if self.saved > 0 else "higher"
-        return f"The estimated bill is {share:.1%} {way} than with no management."
+        return f"Estimated bill: {share:.1%} {way} than unmanaged."
 
 
 @dataclass(frozen=True)

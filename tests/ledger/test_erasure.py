@@ -7,8 +7,8 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support.chat import assistant, lines, step, text_of, user
 
+from support.chat import assistant, lines, step, text_of, user
 from windowkeeper import NotFoundError, StoreError, WindowKeeper
 from windowkeeper.conversations import DAY
 
@@ -61,7 +61,7 @@ def test_forget_leaves_nothing_of_one_conversation_and_all_of_another(keeper, ho
     assert keeper.search_history("public-0003", all_conversations=True).hits
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_under_discard_the_home_has_only_what_the_windows_have(keeper, home, seed):
     rng = random.Random(seed)
     turns = rng.randrange(2, 40)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from windowkeeper import WindowKeeper, read_tool
@@ -86,7 +87,7 @@ TOOLS = [
         "get_window",
         "Get window",
         "For an agent loop: the messages to send to the model, after compact_window.",
-        WindowKeeper.get_window,
+        partial(WindowKeeper.get_window, copy=False),
         {"conversation": TEXT},
         required=("conversation",),
     ),

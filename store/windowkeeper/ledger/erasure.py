@@ -47,7 +47,6 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
         db.execute(f"UPDATE losses SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
     chosen = f"FROM parts WHERE {_OWNED} AND number IN {_LISTED}"
     if db.execute(f"SELECT 1 {chosen} AND kind = 'user'", listed).fetchone():
-        db.execute("UPDATE conversations SET title = NULL WHERE id = ?", [row.id])
         db.execute(f"UPDATE titles SET text = NULL WHERE {_OWNED}", [row.id])
     for (message_id,) in db.execute(f"SELECT DISTINCT message_id {chosen}", listed).fetchall():
         for copy in _superseded_copies(db, message_id):

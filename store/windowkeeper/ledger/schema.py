@@ -20,7 +20,6 @@ TABLES = [
         created_at TEXT NOT NULL,
         updated_at TEXT NOT NULL,
         format TEXT,
-        title TEXT,
         project TEXT,
         host TEXT,
         policy TEXT,
