@@ -20,10 +20,10 @@ METHOD = (
     f"{CACHE_READ} for the start of its prompt that is unchanged since the call before, and "
     f"{CACHE_WRITE} for the rest, so an edit is charged for all that it makes the provider cache "
     "again. The unmanaged bill is for sending everything every time, even past a model's limit, "
-    "less what the model read back and the calls that did only that. A summariser's tokens "
-    "count at 1. The cache is taken to stay warm, and output is not counted. Results that were "
-    "shortened for a host that keeps its own window are counted apart, once, since their prompts "
-    "and read-backs are not seen."
+    "less what the model read back and the calls that did only that. A host that compacts by "
+    "itself would have saved part of this anyway. A summariser's tokens count at 1. The cache is "
+    "taken to stay warm, and output is not counted. What `wrap` cut is counted apart, once, since "
+    "its prompts and read-backs are not seen."
 )
 
 

@@ -56,10 +56,12 @@ def chart(explanation: Explanation) -> Chart:
 
 def _budgets(explanation: Explanation, calls: list[int]) -> dict[int, int]:
     """Only records say what the budget was, so a call takes that of the next one."""
+    if not explanation.row.policy:
+        return {}  # a host's records each have a budget for that one edit
     records = sorted(explanation.account.records, key=lambda record: record.iteration)
     first_calls = [record.iteration + 1 for record in records]
     budgets = [record.budget_tokens for record in records]
-    budgets.append(json.loads(explanation.row.policy or "{}").get("budget_tokens"))
+    budgets.append(json.loads(explanation.row.policy).get("budget_tokens"))
     return {call: size for call in calls if (size := budgets[bisect_left(first_calls, call)])}
 
 

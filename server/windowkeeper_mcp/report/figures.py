@@ -19,6 +19,6 @@ def figures(savings: Savings) -> list[tuple[str, int]]:
     }
     if_any = {
         "summariser's tokens, in the bill": savings.summarizer_tokens,
-        "tokens cut for other hosts, in neither bill": savings.shortened_tokens,
+        "tokens cut by wrap, in neither bill": savings.shortened_tokens,
     }
     return [*always.items(), *((label, value) for label, value in if_any.items() if value)]
