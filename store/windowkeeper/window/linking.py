@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from windowkeeper.formats.base import Format, Part
 from windowkeeper.tokens import count_each
@@ -25,16 +27,16 @@ class Linker:
         self._format = format
         self._name_of_stored_call = name_of_stored_call
         self.last_number = last_number
-        self._calls: list[Piece] = []
+        self._latest_calls: dict[str | None, Piece] = {}  # by id
         self._open: dict[int, Piece] = {}
+        self._open_by_id: defaultdict[str | None, set[int]] = defaultdict(set)
         self._answered: set[int] = set()
         self._step_ends: dict[int, int] = {}
         self._step: int | None = None  # the latest model step
         self._waiting: set[int] = set()  # hosted calls that the provider is still running
-        self._last: Piece | None = None
         for piece in pieces:
             self._note(piece)
-        self._last = max(pieces, key=lambda piece: piece.number, default=None)
+        self._last = max(pieces, key=attrgetter("number"), default=None)
 
     def link(self, entry: Entry) -> list[Piece]:
         """The pieces of a message. A blank part, which providers refuse, makes none."""
@@ -51,7 +53,8 @@ class Linker:
             tokens += bool(pieces) and part.kind not in ("call", "result")  # the joint
             piece = Piece(entry, index, number, tokens, number, number, tool=part.name)
             pieces.append(self._place(piece, pieces))
-            self._note(pieces[-1])
+            self._last = pieces[-1]
+            self._note(self._last)
         return pieces
 
     def _place(self, piece: Piece, siblings: list[Piece]) -> Piece:
@@ -74,7 +77,7 @@ class Linker:
         return replace(piece, turn=said.turn) if said else piece
 
     def _place_hosted(self, piece: Piece) -> Piece:
-        call = self._nearest_call(piece.part.call_id)
+        call = self._latest_calls.get(piece.part.call_id)
         if call is None:
             return replace(piece, call=piece.turn)  # it is the model's own, and goes with its step
         name = tool_name(piece.part, lambda: call.tool)
@@ -102,26 +105,25 @@ class Linker:
                 return call.call_id == result.call_id
             return call.name == result.name if result.name else call.call_id == result.call_id
 
-        fitting = [call for call in self._open.values() if fits(call.part)]
+        numbers: Iterable[int] = self._open
+        if result.call_id:
+            numbers = sorted(self._open_by_id[result.call_id] | self._open_by_id[None])
+        fitting = [self._open[number] for number in numbers if fits(self._open[number].part)]
         return next((call for call in fitting if call.turn == fitting[-1].turn), None)
-
-    def _nearest_call(self, call_id: str | None) -> Piece | None:
-        return next((c for c in reversed(self._calls) if c.part.call_id == call_id), None)
 
     def _name_of_call(self, call_id: str | None) -> str | None:
         if call_id is None:
             return None
-        call = self._nearest_call(call_id)
+        call = self._latest_calls.get(call_id)
         return call.tool if call else self._name_of_stored_call(call_id)
 
     def _note(self, piece: Piece) -> None:
-        self._last = piece
         part = piece.part
         if piece.by_model:
             self._step, self._step_ends[piece.turn] = piece.turn, piece.number
         if part.kind == "call":
-            self._calls.append(piece)
-            self._open[piece.number] = piece
+            self._latest_calls[part.call_id] = self._open[piece.number] = piece
+            self._open_by_id[part.call_id].add(piece.number)
             if part.hosted:
                 self._waiting.add(piece.number)
         elif part.kind == "user":
@@ -129,16 +131,15 @@ class Linker:
         elif piece.call is not None:
             self._answered.add(piece.call)
             self._waiting.discard(piece.call)
-            if not part.running:
-                self._open.pop(piece.call, None)
+            if not part.running and (call := self._open.pop(piece.call, None)):
+                self._open_by_id[call.part.call_id].discard(call.number)
 
 
 def _results_first(parts: list[Part]) -> list[int]:
     """Providers want a user message's results before its text."""
     indexes = list(range(len(parts)))
-    results = [i for i in indexes if parts[i].kind == "result" and not parts[i].hosted]
+    results = {i for i in indexes if parts[i].kind == "result" and not parts[i].hosted}
     if not results:
         return indexes
-    return sorted(
-        indexes, key=lambda i: i not in results and (i < results[0] or not parts[i].media)
-    )
+    first = min(results)
+    return sorted(indexes, key=lambda i: i not in results and (i < first or not parts[i].media))

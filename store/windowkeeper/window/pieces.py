@@ -33,22 +33,22 @@ class Piece:
     bond: int | None = None  # another turn that stays or goes with this one
     tool: str | None = None
 
-    @property
+    @cached_property
     def part(self) -> Part:
         return self.entry.parts[self.index]
 
-    @property
+    @cached_property
     def order(self) -> Order:
         return self.anchor, self.number
 
-    @property
+    @cached_property
     def by_model(self) -> bool:
         part = self.part
         return part.hosted or part.kind in ("reply", "thinking", "call")
 
     @property
     def is_orphan(self) -> bool:
-        return self.part.kind == "result" and self.call is None
+        return self.call is None and self.part.kind == "result"
 
     @cached_property
     def outline(self) -> Outline:

@@ -130,8 +130,11 @@ def _faults(kind: type[Policy], options: Mapping[str, Any], error: ValidationErr
     fields = kind.model_fields
     strategy = fields["strategy"].default
     faults = []
-    for name in dict.fromkeys(str(detail["loc"][0]) for detail in error.errors()):
-        given = f"{name} is {options[name]!r:.60}" if name in options else f"{name} is missing"
+    # A name that is not even valid text comes with no location.
+    names = [str(detail["loc"][0]) for detail in error.errors() if detail["loc"]]
+    for name in dict.fromkeys([*names, *(name for name in options if name not in fields)]):
+        shown = name if name.isprintable() else repr(name)
+        given = f"{shown} is {options[name]!r:.60}" if name in options else f"{shown} is missing"
         if name in fields:
             needs = "" if name in options else f", and {strategy} requires it"
             faults.append(f"{given}{needs}; allowed: {fields[name].description or strategy}")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping
-from itertools import groupby
+from operator import attrgetter
 
 from windowkeeper.formats import cache_marks
 from windowkeeper.formats.base import Format, Message, content_blocks
@@ -21,19 +22,19 @@ def messages_of(window: Window, marks_allowed: int = 0) -> list[Message]:
     if format.system_precedes_model:
         items = _float_system(items)
     messages: list[Message] = []
-    last: Item | None = None
-    for _, (first, *rest) in groupby(items, lambda i: i.entry if isinstance(i, Piece) else i):
-        if isinstance(first, Gap):
-            messages.append(format.user_message(first.text))
-        else:
-            pieces = [first, *(piece for piece in rest if isinstance(piece, Piece))]
-            message = _message(format, pieces, edits)
-            if isinstance(last, Piece) and _share_a_message(format, last, first):
-                key = format.blocks_key
-                blocks = content_blocks(messages[-1], key) + content_blocks(message, key)
-                message = {**messages.pop(), key: blocks}
-            messages.append(message)
-        last = rest[-1] if rest else first
+    last: Piece | None = None
+    for run in _runs(items):
+        if isinstance(run, Gap):
+            messages.append(format.user_message(run.text))
+            last = None
+            continue
+        message = _message(format, run, edits)
+        if last and _share_a_message(format, last, run[0]):
+            key = format.blocks_key
+            blocks = content_blocks(messages[-1], key) + content_blocks(message, key)
+            message = {**messages.pop(), key: blocks}
+        messages.append(message)
+        last = run[-1]
     return cache_marks.keep_newest(messages, marks_allowed) if marks_allowed else messages
 
 
@@ -41,18 +42,34 @@ def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
     """What is sent, in order, and the edits with the notices that go inside results."""
     edits = dict(window.edits)
     items: list[Item] = []
-    carrier = None
-    everything: list[Item] = [*window.pieces, *(gap for gap in window.gaps if gap.text)]
-    for item in sorted(everything, key=lambda i: i.at if isinstance(i, Gap) else i.order):
-        if isinstance(item, Gap) and item.in_result and carrier:
+    start = 0
+    for gap in sorted((gap for gap in window.gaps if gap.text), key=attrgetter("at")):
+        place = bisect_left(window.pieces, gap.at, key=attrgetter("order"))
+        items += window.pieces[start:place]
+        start = place
+        before = reversed(window.pieces[:place] if gap.in_result else [])
+        if carrier := next(filter(carries_notices, before), None):
             old = edits.get(carrier.number) or Edit(carrier.part.text, 0, keeps_media=True)
-            text = "\n".join(filter(None, [old.text, item.text]))
+            text = "\n".join(filter(None, [old.text, gap.text]))
             edits[carrier.number] = Edit(text, 0, old.keeps_media)
-            continue
-        items.append(item)
-        if isinstance(item, Piece) and carries_notices(item):
-            carrier = item
-    return items, edits
+        else:
+            items.append(gap)
+    return [*items, *window.pieces[start:]], edits
+
+
+def _runs(items: list[Item]) -> list[list[Piece] | Gap]:
+    """The gaps, and between them the neighbouring pieces of each message."""
+    runs: list[list[Piece] | Gap] = []
+    run: list[Piece] = []
+    for item in items:
+        if isinstance(item, Gap):
+            runs.append(item)
+            run = []
+        elif run and run[0].entry is item.entry:
+            run.append(item)
+        else:
+            runs.append(run := [item])
+    return runs
 
 
 def _float_system(items: list[Item]) -> list[Item]:
@@ -72,11 +89,11 @@ def _float_system(items: list[Item]) -> list[Item]:
 
 def _share_a_message(format: Format, last: Piece, following: Piece) -> bool:
     """Results of one step that came apart do, and system messages that a gap brought close."""
-    if last.part.kind == following.part.kind == "system":
+    if format.system_precedes_model and last.part.kind == following.part.kind == "system":
         plain = last.entry.message.keys() == following.entry.message.keys() == {"role", "content"}
-        return format.system_precedes_model and plain and following.number > last.number + 1
-    is_result = following.part.kind == "result" and not following.part.hosted
-    return format.results_share_message and is_result and last.anchor != last.number
+        return plain and following.number > last.number + 1
+    ends_in_result = format.results_share_message and last.anchor != last.number
+    return ends_in_result and following.part.kind == "result" and not following.by_model
 
 
 def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> Message:
@@ -85,6 +102,8 @@ def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> 
     for piece in pieces:
         if edit := edits.get(piece.number):
             message = format.rewrite(message, piece.index, edit.text, edit.keeps_media)
+    if len(entry.parts) == 1:
+        return message
     indexes = [piece.index for piece in pieces]
     if not format.results_open_message:
         indexes.sort()

@@ -83,5 +83,6 @@ class Window:
         return edit.text if edit else piece.part.text
 
     def size_of(self, pieces: list[Piece]) -> int:
-        messages = len({piece.entry for piece in pieces})
-        return sum(map(self.tokens_of, pieces)) + MESSAGE_OVERHEAD * messages
+        edits, messages = self.edits, len({piece.entry for piece in pieces})
+        content = sum([edits.get(piece.number, piece).tokens for piece in pieces])
+        return content + MESSAGE_OVERHEAD * messages
