@@ -4,7 +4,7 @@ import json
 import pytest
 
 from support import chat
-from support.sessions import Codex, save, worked
+from support.sessions import Codex, save, save_json, worked
 from windowkeeper import InputError
 from windowkeeper.transcripts import decoding, read_transcript
 
@@ -32,6 +32,12 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, saving):
         assert read_transcript(path).messages == MESSAGES
     path.write_bytes(SAVINGS[saving](as_lines(rows)))
     assert read_transcript(path) == read_transcript(save(tmp_path / "clean", rows))
+
+
+def test_a_sessions_rows_may_be_one_array(tmp_path):
+    rows = worked(Codex(), ["ok"]).rows
+    as_array, clean = save_json(tmp_path / "array", rows), save(tmp_path / "clean", rows)
+    assert read_transcript(as_array) == read_transcript(clean)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,9 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _recognise(decoded: Decoded) -> Transcript:
-    rows = [value for value in decoded.values if isinstance(value, dict)]
+    first = decoded.values[0]  # a session's rows may have been gathered into one array
+    values = first if isinstance(first, list) else decoded.values
+    rows = [value for value in values if isinstance(value, dict)]
     for recognises, read in HOSTS:
         if any(recognises(row) and "role" not in row for row in rows):
             # A host that crashed in mid-line goes on in the same file.

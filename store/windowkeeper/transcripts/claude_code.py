@@ -6,16 +6,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from windowkeeper.transcripts.transcript import (
-    Row,
-    Timed,
-    Transcript,
-    object_at,
-    objects_at,
-    of_session,
-    text_at,
-    time_of,
-)
+from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
+from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
 
 
 def recognises(row: Row) -> bool:

@@ -5,16 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from windowkeeper.formats.base import Part
-from windowkeeper.transcripts.transcript import (
-    Row,
-    Timed,
-    Transcript,
-    object_at,
-    objects_at,
-    of_session,
-    text_at,
-    time_of,
-)
+from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
+from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
 from windowkeeper.window.authorship import is_users_own
 
 NEVER_SENT = (None, "ghost_snapshot", "other")

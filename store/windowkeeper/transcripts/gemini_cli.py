@@ -5,16 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from windowkeeper.transcripts.transcript import (
-    Row,
-    Timed,
-    Transcript,
-    object_at,
-    objects_at,
-    of_session,
-    text_at,
-    time_of,
-)
+from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
+from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
 
 # The file has only a hash of the project's path, but the host's opening message spells it.
 WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n +- (.+)")

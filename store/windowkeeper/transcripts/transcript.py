@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from windowkeeper.errors import InputError
+from windowkeeper.transcripts.rows import Row, time_of
 
-Row = dict[str, Any]
 Timed = tuple[Row, float | None]  # a message, and when it was written
 
 
@@ -43,27 +42,3 @@ def of_session(said: Sequence[Timed], rows: Iterable[Row], **facts: Any) -> Tran
     times = None if latest is None else [latest := time or latest for _, time in said]
     moments = frozenset(time for row in rows if (time := time_of(row)))
     return Transcript([message for message, _ in said], times=times, moments=moments, **facts)
-
-
-def time_of(row: Row) -> float | None:
-    try:
-        moment = datetime.fromisoformat(text_at(row, "timestamp") or "")
-    except ValueError:
-        return None
-    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return seconds if seconds > 0 else None
-
-
-def text_at(row: Row, key: str) -> str | None:
-    value = row.get(key)
-    return value if isinstance(value, str) and value else None
-
-
-def object_at(row: Row, key: str) -> Row:
-    value = row.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def objects_at(row: Row, key: str) -> list[Row]:
-    value = row.get(key)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
