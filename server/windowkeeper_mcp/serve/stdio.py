@@ -7,6 +7,7 @@ real tool results have, and it hops threads three times for every message.
 from __future__ import annotations
 
 import asyncio
+import gc
 import json
 import os
 import re
@@ -34,6 +35,7 @@ _ID_LAST = re.compile(rb"%s(?:,%s)*\}\s*$" % (_ID, _FIELD))
 
 
 async def serve_stdio(server: Server[Any]) -> None:
+    gc.freeze()  # else every full collection walks all that the SDK has imported
     wire = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not tear a message
     to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception](
@@ -102,13 +104,13 @@ async def _write(messages: ObjectReceiveStream[SessionMessage], wire: BinaryIO) 
     async with messages:
         async for outgoing in messages:
             with suppress(BrokenPipeError):  # the client has gone, and stdin will say so
-                wire.write(_encoded(outgoing.message) + b"\n")
+                wire.writelines([_encoded(outgoing.message), b"\n"])
                 wire.flush()
             del outgoing  # it may be large, and the next may be long in coming
 
 
 def _encoded(message: types.JSONRPCMessage) -> bytes:
     try:
-        return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
+        return message.__pydantic_serializer__.to_json(message, by_alias=True, exclude_unset=True)
     except ValueError:  # it quotes a lone surrogate from the request
         return to_json(message.model_dump(by_alias=True, exclude_unset=True)).encode()

@@ -31,7 +31,10 @@ class Row:
     version: int  # rises with every change, so that a process knows when its copy is stale
 
 
-_SELECT = f"SELECT {', '.join(field.name for field in fields(Row))} FROM conversations"
+# A title quotes the user. SQLite leaves stale copies of rows that grow, so it has its own table.
+_TITLE = "(SELECT text FROM titles WHERE conversation_id = conversations.id)"
+_COLUMNS = [_TITLE if field.name == "title" else field.name for field in fields(Row)]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM conversations"
 
 
 def find(db: Connection, name: str) -> Row | None:
@@ -73,6 +76,10 @@ def create(db: Connection, name: str, now: float) -> Row:
 
 def update(db: Connection, row: Row, **changes: Any) -> Row:
     changes["version"] = row.version + 1
-    columns = ", ".join(f"{column} = ?" for column in changes)
-    db.execute(f"UPDATE conversations SET {columns} WHERE id = ?", [*changes.values(), row.id])
+    values = dict(changes)
+    if title := values.pop("title", None):
+        insert = "INSERT OR IGNORE INTO titles (conversation_id, text) VALUES (?, ?)"
+        db.execute(insert, [row.id, title])
+    columns = ", ".join(f"{column} = ?" for column in values)
+    db.execute(f"UPDATE conversations SET {columns} WHERE id = ?", [*values.values(), row.id])
     return replace(row, **changes)
