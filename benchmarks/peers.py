@@ -134,20 +134,12 @@ def langchain(budget: int) -> Manager:
 
 def headroom(budget: int) -> Manager:
     """HeadRoom's `compress` on each new result, without its downloaded text model."""
-    from headroom import compress
+    from headroom_step import compressed
 
     window: list[Message] = []
 
     def step(new: list[Message]) -> list[Message]:
-        result = compress(
-            window + new,
-            model="gpt-4o",
-            kompress_model="disabled",
-            compress_system_messages=False,
-            protect_recent=0,
-            frozen_message_count=len(window),
-        )
-        window[:] = fit(result.messages, budget, depth=0.5)
+        window[:] = fit(compressed(window, new), budget, depth=0.5)
         return window
 
     return step

@@ -2,6 +2,7 @@
 
 A run is a file of Chat Completions messages. Its domain is its "domain" field, or else the name
 of its folder. Its budget is what the system and the user said, plus a share of all the rest.
+The peers `headroom` and `cliff` need the packages headroom-ai 0.42.0 and cliffcompaction 0.1.0.
 """
 
 from __future__ import annotations
