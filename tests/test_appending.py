@@ -109,6 +109,7 @@ def test_an_orphan_that_was_rewound_is_forgotten(keeper):
         ({"role": "tool", "tool_call_id": 7, "content": ""}, '"tool_call_id" must be a string'),
         ({"role": "assistant", "tool_calls": [{"id": "1"}]}, '"function" must be an object'),
         ({"role": "user", "content": "x", "n": float("nan")}, "nan is not JSON"),
+        ({"role": "user", "content": "x", "n": 10**5000}, "too many digits"),
         ({"role": "user", "content": "x", "n": {1: 2}}, "keys of an object must be strings"),
         ({"role": "user", "parts": []}, "gemini format, but the conversation is in openai-chat"),
     ],

@@ -19,6 +19,7 @@ from windowkeeper.window.pieces import Entry
 
 LONGEST_ID = 1000
 LONGEST_TEXT = 50 * 2**20  # characters
+LONGEST_NUMBER = 14_000  # bits; Python spells out no more than 4,300 digits
 MOST_MESSAGES = 100_000
 DEEPEST = 200
 ENVELOPE = 6  # the levels that a format puts around a tool's own JSON
@@ -99,6 +100,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {key: plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
+    if isinstance(value, int) and value.bit_length() > LONGEST_NUMBER:
+        raise InputError("a number has too many digits for JSON")
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float) and math.isfinite(value):

@@ -75,6 +75,11 @@ def test_an_error_names_the_door_the_option_the_value_and_what_is_allowed(
     assert keeper.list_window_records("c").records == []
 
 
+def test_an_option_whose_name_is_not_valid_text():
+    with pytest.raises(PolicyError, match="no such option"):
+        Distill(budget_tokens=5, **{"\ud83d": 1})
+
+
 def test_every_fault_is_reported_at_once():
     with pytest.raises(PolicyError) as caught:
         SlidingWindow(keep_recent_turns=0, retention="forever", cache_ttl_seconds=5)
