@@ -60,7 +60,7 @@ def main():
                 theirs, _ = empty.step(str(size), new, inputs.BUDGET)
                 pairs.append((json.loads(replies[1])["record"] is not None, ours, theirs))
     print("A step over HTTP / an empty SDK server")
-    show_steps(pairs, 2)
+    show_steps(pairs, None)
 
 
 def serve_empty(port):

@@ -85,13 +85,20 @@ def speed():
                 series.append(time.perf_counter() - start)
     compare("start, to the tools listed", times, 1.35)
 
-    times = [], []
     with bare_client(commands[0]) as direct, bare_client(commands[1]) as wrapped:
-        for _ in range(ROUNDS):
-            for ask, series in zip((direct, wrapped), times, strict=True):
-                series += [timed(ask, "tools/call", ECHO) for _ in range(CALLS)]
-    compare("small call, bare client", times, 1.5)
+        compare("small call, bare client", bare_calls(direct, wrapped), 1.5)
+        for _ in range(4):  # Node compiles what it runs often, and the proxy's share grows
+            bare_calls(direct, wrapped)
+        compare("the same after 5,000 calls", bare_calls(direct, wrapped), 1.5)
     compare("small call, SDK client", anyio.run(sdk_calls, commands), 1.5)
+
+
+def bare_calls(*clients):
+    times = [], []
+    for _ in range(ROUNDS):
+        for ask, series in zip(clients, times, strict=True):
+            series += [timed(ask, "tools/call", ECHO) for _ in range(CALLS)]
+    return times
 
 
 async def sdk_calls(commands):

@@ -14,6 +14,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from support.stdio import COMMAND
+from support.tools import ROOT
 from support.wrapping import LOG, listening, npm_program
 from windowkeeper import WindowKeeper
 
@@ -91,6 +92,14 @@ def test_an_agent_loop_compacts_and_follows_a_marker(url, mode):
             return await client.call_tool("read_elided", {"path": f"{path}:700"})
 
     assert anyio.run(loop).content[0].text == LOG.splitlines(keepends=True)[699]
+
+
+def test_the_example_in_the_docs_runs(url, monkeypatch):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/http.md").read_text(), re.DOTALL)[1]
+    monkeypatch.setenv("WINDOWKEEPER_TOKEN", TOKEN)
+    printed = []
+    exec(example.replace("http://127.0.0.1:8080/mcp", url), {"print": printed.append})
+    assert "conversations" in json.loads(printed[0])
 
 
 def test_it_binds_loopback_and_wants_the_token_on_every_path(url):

@@ -6,14 +6,17 @@ import sys
 import threading
 import time
 
+WRITING = threading.Lock()
+
 
 def answer(request):
     params = request.get("params", {})
     orders = params.get("_meta", {})
     time.sleep(orders.get("sleep", 0))
     reply = {"jsonrpc": "2.0", "id": request["id"], "result": orders.get("result", {})}
-    sys.stdout.buffer.write(orders.get("line", json.dumps(reply) + "\n").encode())
-    sys.stdout.buffer.flush()
+    with WRITING:
+        sys.stdout.buffer.write(orders.get("line", json.dumps(reply) + "\n").encode())
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

@@ -142,6 +142,15 @@ def test_small_structured_content_stays_beside_a_cut_text(shared):
     assert original(only_text(result)) == LOG
 
 
+def test_a_slow_result_is_still_known_after_many_other_calls(shared):
+    shared.send("tools/call", name="slow", _meta={"sleep": 0.5, "result": text_result(LOG)})
+    for _ in range(100):
+        shared.send("tools/call", name="quick", _meta={"result": text_result("ok")})
+    texts = sorted((only_text(shared.receive()["result"]) for _ in range(101)), key=len)
+    assert texts[:100] == ["ok"] * 100
+    assert original(texts[100]) == LOG
+
+
 def test_a_task_s_result_is_cut_when_it_is_fetched(shared):
     shared.call({"task": {"taskId": "t1", "status": "working"}}, "research")
     assert original(only_text(shared.ask("tasks/result", text_result(LOG), taskId="t1"))) == LOG

@@ -7,6 +7,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from support.wire import CLIENT
 from support.wrapping import (
     SHOP,
     WRAP,
@@ -20,6 +21,7 @@ from support.wrapping import (
 from windowkeeper import count_tokens
 
 VERSIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": CLIENT}
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +91,7 @@ def test_a_client_outlives_the_server_s_restart():
     shop = [*SHOP, str(port)]
     with wrapping("--url", f"http://127.0.0.1:{port}/mcp", server=[]) as client:
         with running(shop, port):
-            hello = {"name": "test", "version": "1"}
-            client.send(
-                "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=hello
-            )
+            client.send("initialize", **HELLO)
             assert "result" in client.receive()
         client.send("ping")
         assert "HTTP request failed" in client.receive()["error"]["message"]
@@ -115,3 +114,12 @@ def test_a_refused_credential_is_named_as_the_cause():
         client.send("initialize")
         assert "error" in client.receive()
         assert "401 Unauthorized: see --header" in client.errors()
+
+
+def test_a_request_that_the_sdk_cannot_send_fails_alone(url):
+    with wrapping("--url", url, server=[]) as client:
+        for value in ("\ud83d", json.loads("[" * 400 + "]" * 400)):
+            client.send("tools/call", name="log", arguments={"lines": value})
+            assert "not sent" in client.receive()["error"]["message"]
+        client.send("initialize", **HELLO)
+        assert "result" in client.receive()

@@ -60,7 +60,7 @@ def _pass_requests(child: Child, proxy: Proxy) -> None:
             child.stdin.write(line)
             child.stdin.flush()
     deadline = time.monotonic() + LAST_REPLIES
-    while proxy.waiting and time.monotonic() < deadline:
+    while proxy.traffic.has_open_requests() and time.monotonic() < deadline:
         time.sleep(0.05)
     time.sleep(GRACE)
     _stop(child, signal.SIGTERM)

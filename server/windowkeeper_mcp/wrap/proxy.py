@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from windowkeeper_mcp.wrap import results
 from windowkeeper_mcp.wrap.results import Json, Size
+from windowkeeper_mcp.wrap.traffic import Traffic, encode, parse
 
 if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.storing import Shelf
 
-Request = tuple[str, Json]  # its method and parameters
-
 INVALID_PARAMS = -32602
-REMEMBERED_TASKS = 1000
 
 
 class Options(NamedTuple):
@@ -36,11 +34,10 @@ class Proxy:
     """Stands between this process's stdio and a server. Each direction has its own thread."""
 
     def __init__(self, options: Options) -> None:
-        self.waiting: dict[str | int, Request] = {}
+        self.traffic = Traffic()
         self.writing = threading.Lock()
-        self._options, self._name = options, options.name
+        self._options = options
         self._small = min(options.limit)  # in bytes: a token has at least one
-        self._tasks: dict[str, Request] = {}  # calls whose results are fetched later
         self._fields: dict[str, list[str]] = {}  # of the output schemas that the client was shown
         self._apps: set[str] = set()  # tools whose results feed a user interface
         self._shelf: Shelf | None = None
@@ -52,49 +49,44 @@ class Proxy:
         """The lines to send to the server."""
         # A stream of its own: Python cannot exit while a thread holds the lock on sys.stdin.
         with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as wire:
-            yield from filter(self._note_request, wire)
+            for line in wire:
+                if not (self._options.only and self._refuse_hidden(line)):
+                    self.traffic.client_said(line)
+                    yield line
 
     def from_server(self, line: bytes) -> None:
-        message = _parse(line)
-        key, result = message.get("id"), message.get("result")
-        is_reply = "method" not in message and isinstance(key, (str, int))
-        request = self.waiting.pop(message["id"], None) if is_reply else None
-        if request and isinstance(result, dict):
-            method, params = request
-            try:
-                if method != "tools/call":
-                    self._name = self._name or _server_name(result)
-                    if method == "tools/list" and self._revise_listing(result):
-                        line = _encode(message)
-                elif "task" in result:
-                    self._note_task(result["task"]["taskId"], request)
-                elif len(line) > self._small and self._may_be_bulky(params["name"], result):
-                    self._bulky.put((message, line, params))
-                    return
-            except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-                pass  # a reply of the wrong shape is for the client to judge
+        if len(line) <= self._small and b'"tools"' not in line:
+            self.traffic.server_said(line)
+            self._send(line)
+            return
+        message = parse(line)
+        method, params = self.traffic.answered_by(message) or ("", {})
+        # An error, or a reply of the wrong shape, is for the client to judge.
+        with suppress(AttributeError, LookupError, TypeError, ValueError, RecursionError):
+            if method == "tools/list" and self._revise_listing(message["result"]):
+                line = encode(message)
+            elif method == "tools/call" and self._may_be_bulky(params["name"], message["result"]):
+                self._bulky.put((message, line, params))
+                return
         self._send(line)
 
     def finish(self) -> None:
         """Waits for the results that are still being cut."""
         self._bulky.join()
 
-    def _note_request(self, line: bytes) -> bool:
-        """Says whether the line should go on to the server."""
-        message = _parse(line)
-        key, method, params = message.get("id"), message.get("method"), message.get("params")
-        params = params if isinstance(params, dict) else {}
-        if method == "notifications/cancelled":
-            with suppress(TypeError):
-                self.waiting.pop(params.get("requestId", ""), None)
-        elif isinstance(method, str) and isinstance(key, (str, int)):
-            if method == "tools/call" and not self._is_shown(name := str(params.get("name"))):
-                error = {"code": INVALID_PARAMS, "message": f"Tool {name} is hidden by --only"}
-                self._send(_encode({"jsonrpc": "2.0", "id": key, "error": error}))
-                return False
-            call = self._tasks.get(str(params.get("taskId"))) if method == "tasks/result" else None
-            self.waiting[key] = call or (method, params)
-        return True
+    def _refuse_hidden(self, line: bytes) -> bool:
+        """Answers a call to a hidden tool, and says whether the line was one."""
+        match parse(line):
+            case {
+                "method": "tools/call",
+                "id": str() | int() as key,
+                "params": {"name": str(name)},
+            }:
+                if not self._is_shown(name):
+                    error = {"code": INVALID_PARAMS, "message": f"Tool {name} is hidden by --only"}
+                    self._send(encode({"jsonrpc": "2.0", "id": key, "error": error}))
+                    return True
+        return False
 
     def _revise_listing(self, listing: Json) -> bool:
         """Hides tools, and the output schemas that a cut result would break. Says if it did."""
@@ -113,11 +105,6 @@ class Proxy:
                 changed = True
         return changed
 
-    def _note_task(self, task: str, call: Request) -> None:
-        self._tasks[task] = call
-        if len(self._tasks) > REMEMBERED_TASKS:
-            del self._tasks[next(iter(self._tasks))]
-
     def _may_be_bulky(self, tool: str, result: Json) -> bool:
         size = max(len(json.dumps(view)) for view in results.views(result))
         return size > self._small and not self._is_exempt(tool)
@@ -134,8 +121,9 @@ class Proxy:
 
             self._shelf = self._shelf or Shelf(self._options.limit, self._options.secrets)
             result, fields = message["result"], self._fields.get(tool)
-            if self._shelf.cut(self._name or "server", tool, arguments, result, fields):
-                return _encode(message)
+            name = self._options.name or self.traffic.server_name or "server"
+            if self._shelf.cut(name, tool, arguments, result, fields):
+                return encode(message)
         except Exception as error:  # whatever went wrong, the client must get its result
             warn(f"a result of {tool!a} was not stored, and passes whole: {error}")
         return line
@@ -162,26 +150,3 @@ def warn(text: str) -> None:
 
 def _matches(tool: str, globs: Sequence[str]) -> bool:
     return any(fnmatchcase(tool, glob) for glob in globs)
-
-
-def _server_name(result: Json) -> str | None:
-    match result:
-        case {"serverInfo": {"name": str(name)}}:
-            return name
-        case {"_meta": {"io.modelcontextprotocol/serverInfo": {"name": str(name)}}}:
-            return name
-    return None
-
-
-def _parse(line: bytes) -> Json:
-    """The message on a line. Anything else counts as an empty one, and so passes."""
-    try:
-        message = json.loads(line.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return {}
-    return message if isinstance(message, dict) else {}
-
-
-def _encode(message: Json) -> bytes:
-    text = json.dumps(message, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    return text.encode(errors="backslashreplace") + b"\n"  # a lone surrogate as JSON's escape

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import math
 import threading
 from collections.abc import Mapping
@@ -23,6 +22,7 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from windowkeeper_mcp.wrap.child import LAST_REPLIES
 from windowkeeper_mcp.wrap.proxy import Proxy, warn
 from windowkeeper_mcp.wrap.results import Json
+from windowkeeper_mcp.wrap.traffic import encode, parse
 
 TIMEOUT = httpx2.Timeout(30, read=None)  # how long a call may take is for the client to say
 REOPENING = "windowkeeper-reopening"  # the id of an `initialize` that the client did not send
@@ -46,6 +46,10 @@ async def _report_refusal(response: httpx2.Response) -> None:
         warn(f"the server answered {response.status_code} {response.reason_phrase}: see --header")
 
 
+def _typed(message: Json) -> types.JSONRPCMessage:
+    return types.jsonrpc_message_adapter.validate_python(message, by_name=False)
+
+
 class Remote:
     def __init__(self, proxy: Proxy) -> None:
         self._proxy, self._loop = proxy, asyncio.get_running_loop()
@@ -59,14 +63,21 @@ class Remote:
     def read_client(self) -> None:
         with suppress(RuntimeError):  # the loop has ended
             for line in filter(bytes.strip, self._proxy.from_client()):
-                try:
-                    message = json.loads(line)
-                    types.jsonrpc_message_adapter.validate_python(message, by_name=False)
-                except (ValueError, RecursionError):
-                    warn("a line from the client is no JSON-RPC message, and was not sent")
+                message = parse(line)
+                try:  # what the SDK cannot encode would end its transport, with every open call
+                    _typed(message).model_dump_json()
+                except ValueError:
+                    self._refuse(message)
                 else:
                     self._loop.call_soon_threadsafe(self._inbox.send_nowait, message)
             self._loop.call_soon_threadsafe(self._inbox.close)
+
+    def _refuse(self, message: Json) -> None:
+        reason = "not sent: it is no JSON-RPC message, has a lone surrogate or is nested too deeply"
+        warn(f"a line from the client was {reason}")
+        if "method" in message and "id" in message:
+            error = {"code": types.INVALID_REQUEST, "message": f"the request was {reason}"}
+            self._proxy.from_server(encode({"jsonrpc": "2.0", "id": message["id"], "error": error}))
 
     async def run_session(self, url: str, http: httpx2.AsyncClient) -> bool:
         """Says whether the session was lost, and another is needed."""
@@ -83,6 +94,9 @@ class Remote:
                 if self._refused and not self._open:
                     break
             tasks.cancel_scope.cancel()
+        if self._refused:  # a request may have come in just as the session was given up
+            self._refused += self._open.values()
+            self._open.clear()
         return bool(self._refused)
 
     async def _pass_requests(
@@ -99,7 +113,7 @@ class Remote:
                 self._opening = message
                 await opened.wait()  # what follows needs the session's id
         with anyio.move_on_after(LAST_REPLIES):
-            while self._proxy.waiting:
+            while self._proxy.traffic.has_open_requests():
                 await anyio.sleep(0.05)
         session.cancel()
 
@@ -108,9 +122,8 @@ class Remote:
             self._open.pop(str((message.get("params") or {}).get("requestId")), None)
         elif "method" in message and "id" in message:
             self._open[str(message["id"])] = message
-        typed = types.jsonrpc_message_adapter.validate_python(message, by_name=False)
         await server.send(
-            SessionMessage(typed, ClientMessageMetadata(headers=self._stamp(message)))
+            SessionMessage(_typed(message), ClientMessageMetadata(headers=self._stamp(message)))
         )
 
     async def _pass_reply(
@@ -130,8 +143,7 @@ class Remote:
             with suppress(KeyError, TypeError):
                 self._schemas |= {tool["name"]: tool["inputSchema"] for tool in result["tools"]}
         if key != REOPENING:
-            line = json.dumps(message, separators=(",", ":")).encode() + b"\n"
-            await anyio.to_thread.run_sync(self._proxy.from_server, line)
+            await anyio.to_thread.run_sync(self._proxy.from_server, encode(message))
 
     def _stamp(self, message: Json) -> dict[str, str]:
         """The headers that HTTP wants beside a message, and that a client on stdio has not sent."""
