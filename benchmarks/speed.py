@@ -24,7 +24,8 @@ from speed_inputs import BUDGET
 from windowkeeper.intake import LONGEST_TEXT, MOST_MESSAGES
 
 HERE = Path(__file__).parent
-OTHER_DOORS = ["wrap", "over_http", "claude_code", "search", "elide"]  # scripts of their own
+# These are scripts of their own.
+OTHER_DOORS = ["wrap", "over_http", "claude_code", "search", "importing", "elide"]
 REPEATS = 7
 
 
@@ -56,7 +57,7 @@ def python(args):
     if not args.headroom:
         print("  not measured: give --headroom")
         return
-    pairs, command = [], [args.headroom, "-I", HERE / "speed_headroom.py"]
+    pairs, command = [], [args.headroom, HERE / "speed_headroom.py"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with new_keeper() as keeper, subprocess.Popen(command, **pipes) as peer:
         for name, (steps, budget) in enumerate(

@@ -28,4 +28,5 @@ async def get_window(conversation: str) -> str:
     return replies[2]
 
 
-server.run()
+if __name__ == "__main__":
+    server.run()
