@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 from windowkeeper.elide.outline import Outline
 
-FULL_MARKER = 24  # tokens, with its path
-HOLE = 12  # tokens for one more marker
-HOLE_PENALTY = 15  # tokens that a hole is worth avoiding beyond its price: blocks read better
+FULL_MARKER = 21  # tokens, with its path
+HOLE = 8  # tokens for one more marker
+HOLE_PENALTY = 6  # tokens that a hole is worth avoiding beyond its price: blocks read better
+TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
+MOST_MISSES = 100  # choices too large for the room, before it counts as full
+SLACK = 0.85  # a choice this close to the best is taken without looking further
 
 
 @dataclass(eq=False, slots=True)
@@ -25,31 +28,39 @@ class Excerpt:
     def __post_init__(self) -> None:
         self.kept = bytearray(len(self.outline))
 
-    def needed(self, index: int) -> list[int]:
-        """The unit, and those that it makes no sense without, that are not yet kept."""
-        kept, parents = self.kept, self.outline.parents
-        units: list[int] = []
-        while index >= 0 and not kept[index] and index not in units:
-            units.append(index)
-            index = parents[index]
-        status = self.outline.exit_status
-        if units and status is not None and not kept[status] and status not in units:
-            units.append(status)
-        return units
+    def keep(self, index: int) -> tuple[list[int], int, int]:
+        """Keeps a unit, those that it makes no sense without, and gaps too small for a marker.
 
-    def price(self, units: list[int]) -> tuple[int, int]:
-        """The tokens of these units, and the holes that keeping them adds."""
-        kept, tokens, last = self.kept, self.outline.tokens, len(self.kept) - 1
-        cost = holes = 0
-        for index in units:
-            cost += tokens[index]
-            holes += (
-                (index > 0 and not kept[index - 1]) + (index < last and not kept[index + 1]) - 1
-            )
-            kept[index] = 1
-        for index in units:
-            kept[index] = 0
-        return cost, holes
+        Returns the units that are new, their tokens, and the holes that they add.
+        """
+        kept, outline = self.kept, self.outline
+        tokens, last = outline.tokens, len(kept) - 1
+        units: list[int] = []
+        holes = 0
+
+        def add(unit: int) -> None:
+            nonlocal holes
+            holes += (unit > 0 and not kept[unit - 1]) + (unit < last and not kept[unit + 1]) - 1
+            kept[unit] = 1
+            units.append(unit)
+
+        for unit in (index, outline.exit_status):
+            while unit >= 0 and not kept[unit]:
+                add(unit)
+                unit = outline.parents[unit]
+        for unit in tuple(units):
+            for side in (-1, 1):
+                at, cost = unit + side, 0
+                while 0 <= at <= last and not kept[at] and cost <= HOLE + HOLE_PENALTY:
+                    at, cost = at + side, cost + (tokens[at] or 1)
+                if 0 < cost <= HOLE + HOLE_PENALTY:
+                    for between in range(unit + side, at, side):
+                        add(between)
+        return units, sum(tokens[unit] for unit in units), holes
+
+    def release(self, units: Iterable[int]) -> None:
+        for unit in units:
+            self.kept[unit] = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -59,8 +70,24 @@ class Bundle:
     excerpts: list[Excerpt]
     cost: int = 0
     worth: float = 0.0
-    words: Iterable[str] = ()
+    words: Mapping[str, float] = field(default_factory=dict)  # each with how much it counts
+    load: float = 0.0  # bundles open only while their loads add up to 1 at most
     is_open: bool = False
+
+
+@dataclass(slots=True)
+class _Trial:
+    """A choice that has been made for now, and can be undone."""
+
+    gain: float = 0.0
+    cost: int = 0  # tokens
+    weight: int = 0  # tokens, with the penalty for holes
+    units: list[tuple[Excerpt, list[int]]] = field(default_factory=list)
+    words: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def ratio(self) -> float:
+        return self.gain / max(1, self.weight)
 
 
 class Cover:
@@ -68,54 +95,63 @@ class Cover:
 
     def __init__(self, word_worth: Mapping[str, float]) -> None:
         self._uncovered = dict(word_worth)
+        self._excerpts: list[Excerpt] = []
+        self._places: dict[Excerpt, int] = {}
+        self._heap: list[tuple[float, int, int]] = []  # -ratio, excerpt or -1 for a bundle, index
+        self._hopes: dict[Excerpt, list[tuple[float, int]]] = {}
 
     def mark_shown(self, words: Iterable[str]) -> None:
         for word in words:
             self._uncovered.pop(word, None)
 
-    def spend(self, bundles: Sequence[Bundle], room: int) -> int:
-        """Opens bundles and keeps units, best first. Returns the room that is left."""
-        excerpts: list[Excerpt] = []
-        heap: list[tuple[float, int, int]] = []  # -ratio, excerpt or -1 for a bundle, index
+    def spend(
+        self, bundles: Sequence[Bundle], room: int, optional: int = 0, least_ratio: float = 0.0
+    ) -> None:
+        """Opens bundles and keeps units, best first.
 
-        def offer(bundle: Bundle) -> None:
-            for excerpt in bundle.excerpts:
-                excerpts.append(excerpt)
-                for ratio, index in self._hopes(excerpt):
-                    heappush(heap, (-ratio, len(excerpts) - 1, index))
-
-        heap += [(-self._promise(b), -1, i) for i, b in enumerate(bundles) if not b.is_open]
-        heapify(heap)
-        for bundle in bundles:
+        The last `optional` tokens of the room go only to what has `least_ratio` of value a token.
+        """
+        self._excerpts = [excerpt for bundle in bundles for excerpt in bundle.excerpts]
+        self._places = {excerpt: place for place, excerpt in enumerate(self._excerpts)}
+        self._hopes = {excerpt: self._hopes_of(excerpt) for excerpt in self._excerpts}
+        heap = self._heap
+        for index, bundle in enumerate(bundles):
             if bundle.is_open:
-                offer(bundle)
-        while heap and room > 0:
-            hoped, owner, index = heappop(heap)
-            if owner < 0:
-                bundle = bundles[index]
-                ratio, cost = self._promise(bundle), bundle.cost
+                self._offer(bundle)
             else:
-                excerpt = excerpts[owner]
-                units = excerpt.needed(index)
-                ratio, cost = self._rate(excerpt, units)
-            if cost > room or ratio <= 0:
+                heappush(heap, (-self._undo(self._try_bundle(bundle, room)).ratio, -1, index))
+        misses, load = 0, 0.0
+        while heap and misses < MOST_MISSES and (room > optional or -heap[0][0] > least_ratio):
+            _, place, index = heappop(heap)
+            if self._excerpts[place].kept[index] if place >= 0 else load + bundles[index].load > 1:
                 continue
-            if heap and ratio < 0.9 * min(-hoped, -heap[0][0]):
-                heappush(heap, (-ratio, owner, index))
-                continue
-            room -= cost
-            if owner < 0:
-                bundle.is_open = True
-                self.mark_shown(bundle.words)
-                offer(bundle)
-                continue
-            for unit in units:
-                excerpt.kept[unit] = 1
-                self.mark_shown(excerpt.outline.words[unit])
+            if place < 0:
+                trial = self._try_bundle(bundles[index], room)
+            else:
+                trial = self._try_unit(self._excerpts[place], index)
+            if trial.cost > room or trial.gain <= 0:
+                misses += self._undo(trial).cost > room
+            elif heap and trial.ratio < -SLACK * heap[0][0]:
+                heappush(heap, (-self._undo(trial).ratio, place, index))
+            else:
+                room -= trial.cost
+                if place < 0:
+                    bundles[index].is_open, load = True, load + bundles[index].load
+                    self._offer(bundles[index])
+                self._offer_neighbours(trial)
+
+    def _offer(self, bundle: Bundle) -> None:
+        for excerpt in bundle.excerpts:
+            for ratio, index in self._hopes[excerpt]:
+                heappush(self._heap, (-ratio, self._places[excerpt], index))
+
+    def _offer_neighbours(self, trial: _Trial) -> None:
+        """A unit beside a kept one needs no hole of its own."""
+        for excerpt, units in trial.units:
             for near in {unit + side for unit in units for side in (-1, 1)}:
                 if 0 <= near < len(excerpt.kept) and not excerpt.kept[near]:
-                    heappush(heap, (-self._rate(excerpt, excerpt.needed(near))[0], owner, near))
-        return room
+                    ratio = self._gain(excerpt, near) / (excerpt.outline.tokens[near] or 1)
+                    heappush(self._heap, (-ratio, self._places[excerpt], near))
 
     def _gain(self, excerpt: Excerpt, index: int) -> float:
         gain = 0.0
@@ -123,35 +159,50 @@ class Cover:
             gain += self._uncovered.get(word, 0.0)
         return excerpt.worth[index] + excerpt.word_scale[index] * gain
 
-    def _rate(self, excerpt: Excerpt, units: list[int]) -> tuple[float, int]:
-        tokens, holes = excerpt.price(units)
-        gain = sum(self._gain(excerpt, index) for index in units)
-        return gain / max(1, tokens + holes * (HOLE + HOLE_PENALTY)), tokens + holes * HOLE
+    def _hopes_of(self, excerpt: Excerpt) -> list[tuple[float, int]]:
+        """Each unit's value per token, if it had a hole to pay for but no parents. Best first."""
+        hole = HOLE + HOLE_PENALTY
+        sizes = enumerate(excerpt.outline.tokens)
+        return sorted(((self._gain(excerpt, i) / (n + hole), i) for i, n in sizes), reverse=True)
 
-    def _hopes(self, excerpt: Excerpt) -> list[tuple[float, int]]:
-        """Each unit's value per token, if it had a hole to pay for but no parents."""
-        tokens, hole = excerpt.outline.tokens, HOLE + HOLE_PENALTY
-        return [
-            (self._gain(excerpt, index) / (tokens[index] + hole * (index > 0)), index)
-            for index, kept in enumerate(excerpt.kept)
-            if not kept and tokens[index]
-        ]
+    def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
+        units, tokens, holes = excerpt.keep(index)
+        cost = tokens + holes * HOLE
+        trial = _Trial(0.0, cost, cost + holes * HOLE_PENALTY, [(excerpt, units)])
+        for unit in units:
+            trial.gain += excerpt.worth[unit]
+            for word in excerpt.outline.words[unit]:
+                if worth := self._uncovered.pop(word, 0.0):
+                    trial.words[word] = worth
+                    trial.gain += worth * excerpt.word_scale[unit]
+        return trial
 
-    def _promise(self, bundle: Bundle) -> float:
-        """The best value per token of the bundle with some of its units."""
-        gain = bundle.worth + sum(self._uncovered.get(word, 0.0) for word in bundle.words)
-        cost = max(1, bundle.cost)
-        offers = [
-            (ratio, excerpt.outline.tokens[index] + HOLE + HOLE_PENALTY)
-            for excerpt in bundle.excerpts
-            for ratio, index in self._hopes(excerpt)
-            if ratio > gain / cost
-        ]
-        for ratio, tokens in sorted(offers, reverse=True):
-            if ratio <= gain / cost:
+    def _try_bundle(self, bundle: Bundle, room: int) -> _Trial:
+        """The bundle with those of its best units that raise its value per token."""
+        words = {w: worth for w in bundle.words if (worth := self._uncovered.pop(w, 0.0))}
+        gain = bundle.worth + sum(worth * bundle.words[w] for w, worth in words.items())
+        trial = _Trial(gain, bundle.cost, bundle.cost, words=words)
+        hopes = [(*hope, e) for e in bundle.excerpts for hope in self._hopes[e][:TRIED]]
+        for hope, index, excerpt in sorted(hopes, key=lambda hope: -hope[0]):
+            if hope <= trial.ratio:
                 break
-            gain, cost = gain + ratio * tokens, cost + tokens
-        return gain / cost
+            if excerpt.kept[index]:
+                continue
+            extra = self._try_unit(excerpt, index)
+            if extra.ratio <= trial.ratio or trial.cost + extra.cost > room:
+                self._undo(extra)
+                continue
+            trial.gain, trial.cost = trial.gain + extra.gain, trial.cost + extra.cost
+            trial.weight += extra.weight
+            trial.units += extra.units
+            trial.words |= extra.words
+        return trial
+
+    def _undo(self, trial: _Trial) -> _Trial:
+        self._uncovered.update(trial.words)
+        for excerpt, units in trial.units:
+            excerpt.release(units)
+        return trial
 
 
 def fill_small_gaps(excerpt: Excerpt) -> None:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 
 from windowkeeper.elide import layout
 from windowkeeper.elide.kinds import uncoloured
 from windowkeeper.elide.kinds.json_records import add_json
-from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
+from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN
 from windowkeeper.elide.units import Units
-from windowkeeper.elide.words import words
+from windowkeeper.elide.words import terms, words
 from windowkeeper.tokens import count_each
 
 LONG_JSON_LINE = 200
+MOST_FOCUS_WORDS = 20
 _EXIT_STATUS = re.compile(r"(?i)\W*(?:process )?(?:exit(?:ed)?|return) ?(?:with )?(?:code|status)")
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 
@@ -28,11 +29,10 @@ class Outline:
         self.weights, self.parents = units.weights, units.parents
         self._spacious = units.spacious
         edges = [*range(min(4, len(self))), *range(max(0, len(self) - 3), len(self))]
-        for index in edges[:1] + edges[-1:]:
-            self.weights[index] = max(self.weights[index], NOTABLE)
-        self.exit_status = next((i for i in edges if _EXIT_STATUS.match(self.texts[i])), None)
-        if self.exit_status is not None:
-            self.weights[self.exit_status] = VITAL
+        for index in edges[:1] + edges[-1:]:  # they say what a text is, and how it ended
+            if self.weights[index] == PLAIN and not units.spacious:
+                self.weights[index] = NOTABLE
+        self.exit_status = next((i for i in edges if _EXIT_STATUS.match(self.texts[i])), -1)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -55,6 +55,35 @@ class Outline:
     def words(self) -> list[tuple[str, ...]]:
         texts = map(uncoloured, self.texts) if "\x1b" in self.text else self.texts
         return [tuple(sorted(words(text))) for text in texts]
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(chain.from_iterable(self.words))
+
+    @cached_property
+    def _units_by_term(self) -> dict[str, list[int]]:
+        units: dict[str, list[int]] = {}
+        for index, text in enumerate(self.texts):
+            for term in terms(text):
+                units.setdefault(term, []).append(index)
+        return units
+
+    def sharing(self, wanted: set[str]) -> dict[int, float]:
+        """Each of these terms gives one point, shared among the units that have it."""
+        points: dict[int, float] = {}
+        for term in sorted(wanted & self._units_by_term.keys()):
+            units = self._units_by_term[term]
+            for index in units:
+                points[index] = points.get(index, 0) + 1 / len(units)
+        return points
+
+    def about(self, focus: str) -> dict[int, float]:
+        """The same for a text's terms, and for its distinctive words."""
+        points = self.sharing(terms(focus))
+        for word in sorted(words(focus) & self.vocabulary)[:MOST_FOCUS_WORDS]:
+            units = [index for index, found in enumerate(self.words) if word in found]
+            points |= {index: points.get(index, 0) + 1 / len(units) for index in units}
+        return points
 
     @cached_property
     def offsets(self) -> list[int]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -14,8 +15,8 @@ from windowkeeper.tokens import count_tokens
 Key = TypeVar("Key", bound=Hashable)
 
 SHORTEST_RUN = 50  # tokens of repeated lines that are worth a marker
-SHORTEST_STRETCH = 120  # tokens shared with an earlier result that are worth one
-LARGEST_SEARCH = 200_000  # characters; the search for shared stretches is quadratic at worst
+SHORTEST_STRETCH = 60  # tokens shared with an earlier result that are worth one
+LARGEST_SEARCH = 100_000  # characters; the search for shared stretches is quadratic at worst
 _TIMESTAMP = re.compile(
     r"(?<![\w:.-])(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
     r"(?![\w-]|:\w)"
@@ -48,21 +49,22 @@ def fold_repeats(
         sources.add(same)
         lose(0, len(outline), f"{describe(outline, 0, len(outline))}, as in an earlier result")
     elif not is_file and outline.kind not in ("code", "diff"):
-        for start, end, key in _shared_stretches(outline, shown):
-            sources.add(key)
-            lose(start, end, f"{describe(outline, start, end)}, as in an earlier result")
-        for start, end in _repeated_runs(outline, kept):
+        for start, end in _repeated_runs(outline):
             lose(start, end, describe(outline, start, end, "duplicate "))
+        for start, end, key in list(_shared_stretches(outline, shown, bytes(kept))):
+            sources.update([] if key is None else [key])
+            where = "as above" if key is None else "as in an earlier result"
+            for inner in [index for index in labels if start <= index < end]:
+                del labels[inner]
+            lose(start, end, f"{describe(outline, start, end)}, {where}")
     if not labels:
         return None
     return Folded(render(outline, kept, path, labels, exact=True), frozenset(sources))
 
 
-def _repeated_runs(outline: Outline, kept: bytearray) -> list[tuple[int, int]]:
+def _repeated_runs(outline: Outline) -> list[tuple[int, int]]:
     """Runs of whole lines that the text has already had."""
-    lines = _TIMESTAMP.sub("T", "\0\0".join(outline.texts)).split("\0\0")
-    if len(lines) != len(outline):  # the text has NULs of its own
-        lines = [_TIMESTAMP.sub("T", text) for text in outline.texts]
+    lines = [_TIMESTAMP.sub("T", text) if ":" in text else text for text in outline.texts]
     if len(set(lines)) == len(lines):
         return []
     fresh = bytearray([1]) * len(lines)
@@ -71,42 +73,55 @@ def _repeated_runs(outline: Outline, kept: bytearray) -> list[tuple[int, int]]:
         # A field or an indented line means something else under another parent.
         stands_alone = outline.parents[index] < 0 or outline.kind == "log"
         repeats = line in seen if stands_alone else line == lines[index - 1]
-        # The ending stays, and so does a line beside another gap.
-        free = 0 < index < len(lines) - 1 and all(kept[index - 1 : index + 2])
-        fresh[index] = not (repeats and free and line.endswith(("\n", "\\n")))
+        is_inner = 0 < index < len(lines) - 1  # the ending stays, with its time
+        fresh[index] = not (repeats and is_inner and line.endswith(("\n", "\\n")))
         seen.add(line)
     found = [(start, end) for is_fresh, start, end in runs(fresh) if not is_fresh]
     return [(start, end) for start, end in found if _worth(outline, start, end, SHORTEST_RUN)]
 
 
-def _shared_stretches(outline: Outline, shown: Mapping[Key, str]) -> list[tuple[int, int, Key]]:
-    """Runs of units that stand, character for character, in one earlier text."""
-    stretches = []
-    offsets, text = outline.offsets, outline.text
+def _shared_stretches(
+    outline: Outline, shown: Mapping[Key, str], kept: bytes
+) -> Iterator[tuple[int, int, Key | None]]:
+    """Runs of units that stand, character for character, in an earlier text or above (None)."""
+    if len(outline.text) > LARGEST_SEARCH:
+        return
     sources = _likely_sources(outline, shown)
-    start = 1  # the first line says what the result is
-    while sources and start < len(outline):
+    copies = Counter(outline.texts)
+    above = outline.texts[0]  # what is kept so far; the first line says what the result is
+    start = 1
+    while start < len(outline):
+        if not (kept[start - 1] and kept[start]):
+            above += outline.texts[start] if kept[start] else "\0"
+            start += 1
+            continue
+        earlier: list[tuple[Key | None, str]] = list(sources.items())
+        earlier += [(None, above)] * (copies[outline.texts[start]] > 1)
         end, source = start, None
-        for key, earlier in sources.items():
-            step = max(1, end - start + 1)
-            reach = start
-            while step:  # gallop, then close in
-                probe = min(reach + step, len(outline))
-                found = probe > reach and text[offsets[start] : offsets[probe]] in earlier
-                reach, step = (probe, step * 2) if found else (reach, step // 2)
-            if reach > end:
+        for key, text in earlier:
+            if (reach := _reach(outline, start, text)) > end:
                 end, source = reach, key
-        if source is not None and _worth(outline, start, end, SHORTEST_STRETCH):
-            stretches.append((start, end, source))
-            end += 1  # no two markers side by side
-        start = max(end, start + 1)
-    return stretches
+        while start < end < len(outline) and not (kept[end - 1] and kept[end]):
+            end -= 1  # it may take in a run of duplicates, but not touch one
+        if _worth(outline, start, end, SHORTEST_STRETCH):
+            yield start, end, source
+            above, start = above + "\0", end  # the next unit stays: no two markers side by side
+        above += "".join(outline.texts[start : start + 1])
+        start += 1
+
+
+def _reach(outline: Outline, start: int, earlier: str) -> int:
+    """The end of the longest run from `start` that the earlier text has: gallop, then close in."""
+    offsets, reach, step = outline.offsets, start, 1
+    while step:
+        probe = min(reach + step, len(outline))
+        found = probe > reach and outline.text[offsets[start] : offsets[probe]] in earlier
+        reach, step = (probe, step * 2) if found else (reach, step // 2)
+    return reach
 
 
 def _likely_sources(outline: Outline, shown: Mapping[Key, str]) -> dict[Key, str]:
     """The few earlier texts that share most of some sampled runs, where searching is cheap."""
-    if len(outline.text) > LARGEST_SEARCH:
-        return {}
     starts = range(0, len(outline) - 2, len(outline) // 24 + 1)
     samples = [s for start in starts if len(s := "".join(outline.texts[start : start + 3])) > 30]
     shared = {
@@ -114,7 +129,7 @@ def _likely_sources(outline: Outline, shown: Mapping[Key, str]) -> dict[Key, str
         for key, text in shown.items()
         if len(text) <= LARGEST_SEARCH and (hits := sum(sample in text for sample in samples))
     }
-    return {key: shown[key] for key in sorted(shared, key=lambda key: -shared[key])[:2]}
+    return {key: shown[key] for key in sorted(shared, key=lambda key: -shared[key])[:3]}
 
 
 def _worth(outline: Outline, start: int, end: int, tokens: int) -> bool:

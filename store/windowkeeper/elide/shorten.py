@@ -3,40 +3,67 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 
 from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt, fill_small_gaps
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render
 from windowkeeper.elide.repeats import fold_repeats
-from windowkeeper.elide.worth import Interest, excerpt_of, word_worth
-from windowkeeper.tokens import count_tokens
+from windowkeeper.elide.worth import Evidence
+from windowkeeper.tokens import count_each, count_tokens
 
 
-def shorten(text: str, max_tokens: int, path: str, focus: str = "", is_file: bool = False) -> str:
-    """The text in at most `max_tokens`, or one marker if not even that fits.
+def shorten(
+    text: str,
+    max_tokens: int,
+    path: str,
+    focus: str = "",
+    is_file: bool = False,
+    max_bytes: int | None = None,
+) -> str:
+    """The text in at most `max_tokens` and `max_bytes`, or one marker if not even that fits.
 
     Markers point into `path`, which must hold `lay_out(text)`. Lines that share words with
     `focus` are preferred. A file keeps its start, exactly, and offers the rest by marker.
     """
-    if count_tokens(text) <= max_tokens:
+
+    def fullness(candidate: str) -> float:
+        size = len(candidate.encode()) / max_bytes if max_bytes else 0
+        return max(size, count_tokens(candidate) / max(1, max_tokens))
+
+    text = text.encode(errors="replace").decode()  # a lone surrogate cannot be counted or sent
+    if fullness(text) <= 1:
         return text
-    outline, interest = Outline(text), Interest.of(focus)
+    outline = Outline(text)
     folded = fold_repeats(outline, path, dict[int, str](), is_file)
-    if folded and count_tokens(folded.text) <= max_tokens:
+    if folded and fullness(folded.text) <= 1:
         return folded.text
-    room = max_tokens - FULL_MARKER
-    rated, worth = excerpt_of(outline, interest), word_worth([outline], interest)
+    choose = partial(_start, outline) if is_file else _best(outline, focus)
+    room = min(max_tokens, max_bytes or max_tokens) - FULL_MARKER
     while True:
+        shortened = render(outline, choose(room), path, exact=is_file)
+        if (full := fullness(shortened)) <= 1 or room <= 0:
+            return shortened
+        room = min(room - 8, int(0.98 * room / full))
+
+
+def _start(outline: Outline, room: int) -> bytes:
+    kept = bisect_right(list(accumulate(count_each(outline.texts))), room)
+    return b"\1" * kept + bytes(len(outline) - kept)
+
+
+def _best(outline: Outline, focus: str) -> Callable[[int], bytes]:
+    evidence = Evidence(focus, [outline])
+    rated = evidence.excerpt(outline, evidence.result_signs(outline), focus)
+    worth = evidence.word_worth()
+
+    def choose(room: int) -> bytes:
         excerpt = Excerpt(outline, rated.worth, rated.word_scale)
-        if is_file:
-            start = bisect_right(list(accumulate(outline.tokens)), room)
-            excerpt.kept[:start] = b"\1" * start
-        elif room > 0:
+        if room > 0:
             Cover(worth).spend([Bundle([excerpt], is_open=True)], room)
             fill_small_gaps(excerpt)
-        shortened = render(outline, excerpt.kept, path, exact=is_file)
-        tokens = count_tokens(shortened)
-        if tokens <= max_tokens or room <= 0:
-            return shortened
-        room = min(room - 8, room * max_tokens * 49 // (tokens * 50))
+        return bytes(excerpt.kept)
+
+    return choose

@@ -76,6 +76,7 @@ class Windows:
             row.iteration,
             Calibration(*json.loads(row.calibration or "[]")),
             layout.get("pins_blocked_at"),
+            layout.get("cut_at", 0),
         )
 
 
@@ -87,6 +88,7 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
         "gaps": [{k: v for k, v in asdict(gap).items() if v != blank[k]} for gap in after.gaps],
         "archive_lines": after.archive_lines,
         "pins_blocked_at": after.pins_blocked_at,
+        "cut_at": after.cut_at,
     }
     window_id = db.execute(
         "INSERT INTO windows (conversation_id, last_part, layout) VALUES (?, ?, ?)",

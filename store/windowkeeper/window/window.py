@@ -45,6 +45,7 @@ class Window:
     iteration: int = 0  # model calls so far
     calibration: Calibration = field(default_factory=Calibration)
     pins_blocked_at: int | None = None  # when `last-tool-result` alone kept it over budget
+    cut_at: int = 0  # distill's last cut chose among the pieces before this one
 
     @cached_property
     def turns(self) -> list[Turn]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from windowkeeper.elide.kinds.rows import odd_rows
-from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, TROUBLE, VITAL
+from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SCAFFOLD, TROUBLE, VITAL
 from windowkeeper.elide.layout import LONG_STRING, STRING
 
 if TYPE_CHECKING:
@@ -67,7 +67,10 @@ def _add_member(units: Units, text: str, parent: int) -> None:
         units.kind = kind if len(text) > 4 * LONGEST_FIELD else units.kind
         return
     troubled = _BAD_NEWS.search(text) or TROUBLE.search(text.partition(":")[2].lower(), 0, 200)
-    units.spacious.add(units.add(text, NOTABLE if troubled else PLAIN, parent))
+    is_scaffold = text.rstrip().endswith(("{", "[")) or not text.strip("]}, \r\n")
+    units.spacious.add(
+        units.add(text, SCAFFOLD if is_scaffold else NOTABLE if troubled else PLAIN, parent)
+    )
 
 
 def _close(units: Units, container: _Container) -> None:
@@ -86,4 +89,5 @@ def _close(units: Units, container: _Container) -> None:
     for weight, chosen in ((NOTABLE, {0}), (VITAL, odd_rows(cells))):
         for start, end in (rows[row] for row in chosen):
             for index in range(start, min(end, start + 12)):
-                units.weights[index] = max(units.weights[index], weight / (end - start) ** 0.5)
+                if units.weights[index] > SCAFFOLD:
+                    units.weights[index] = max(units.weights[index], weight / (end - start) ** 0.5)

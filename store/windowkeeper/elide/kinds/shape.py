@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 # What a line is worth before its words are counted.
-NOISE, PLAIN, NOTABLE, VITAL = 0.3, 1.0, 3.0, 12.0
+SCAFFOLD, NOISE, PLAIN, NOTABLE, VITAL = 0.05, 0.3, 1.0, 3.0, 12.0
 SAMPLE = 200  # lines that decide the kind
 
 TROUBLE = re.compile(

@@ -16,7 +16,7 @@ _READING_TOOL = re.compile(
     r"(?i)(?:read|view|open|cat|get)(?:.?text)?.?(?:files?|contents?)?$|editor"
 )
 _READING_COMMAND = re.compile(
-    r"""(?:["';&|]|\\n)\s*(?:cat|nl|bat|head|sed -n|git show)\s(?![^|;&"]*\.log\b)"""
+    r"""(?:["';&]|\\n)\s*(?:cat|nl|bat|head|sed -n|git show)\s(?![^|;&"]*\.log\b)"""
 )
 
 
@@ -35,6 +35,11 @@ def reads_back(window: Window, result: Piece) -> bool:
     return (result.tool or "").endswith("read_elided") or bool(call and folder in call.part.text)
 
 
+def result_is_file(window: Window, result: Piece) -> bool:
+    call = window.by_number.get(result.call or 0)
+    return reads_file(result.tool, call.part.text if call else "")
+
+
 def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
     """For each new result that has any, its text less plain repetition."""
     edits: dict[int, Edit] = {}
@@ -44,8 +49,7 @@ def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edi
             continue
         if against_earlier and result.number in window.edits:
             continue
-        call = window.by_number.get(result.call or 0)
-        is_file = reads_file(result.tool, call.part.text if call else "")
+        is_file = result_is_file(window, result)
         shown = _shown_in_full(window, result, edits) if against_earlier else {}
         folded = fold_repeats(result.outline, window.folder + result.file, shown, is_file)
         if (

@@ -31,12 +31,15 @@ def distill(window: Window, policy: Distill, cold: bool, focus: str = "") -> Rev
     size = arrived.after.size if arrived else window.size
     if size <= budget and not cold:
         return arrived
-    cut = Cut(window, policy, budget, focus).make()
+    cut = Cut(window, policy, budget, focus).make(deep=cold or bool(focus))
     if size <= budget and cut.after.size > WORTH_A_FREE_CUT * size:
         return arrived
     if cut.after.size >= size:
         note = "no edit would have made the window smaller"
         cut = arrived or Revision(window, window, note=note)
+    else:
+        step = window.last_model_piece
+        cut = replace(cut, after=replace(cut.after, cut_at=step.turn if step else 0))
     staying = cut.after.by_number
     held = {
         t: hold

@@ -2,105 +2,167 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt, fill_small_gaps
+from windowkeeper.elide.choose import Bundle, Cover, Excerpt, fill_small_gaps
 from windowkeeper.elide.render import render
-from windowkeeper.elide.worth import Interest, excerpt_of, word_worth
+from windowkeeper.elide.words import words
+from windowkeeper.elide.worth import Evidence
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.archive import media_markers
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.policy import Distill
-from windowkeeper.window.strategies.arrival import text_edit
+from windowkeeper.window.strategies.arrival import result_is_file, text_edit
+from windowkeeper.window.strategies.floor import barest, least, whole
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
+LATEST_STEPS = 4  # those whose words say what the model is doing
+LONGEST_FOCUS = 300  # characters of a call: more is content to write, not a query
+
+# Worth, where a usual word of a result is worth 1.
+RECENT_TURN = 22.0
+PINNED_TURN = 2.0
+STEP = 0.2
+OWN_WORD = 2.0  # a word in the model's own message, or in a result too small to shorten
+STALE = 0.4  # what is left of a result once the same call has been made again
+AGEING = 0.05  # only enough that the newer of two copies wins: age predicts little
+
+# Past this share of an allowance, a token must earn what it costs to write to the cache and to
+# read at every call. The larger the room, the less that is.
+UNCONDITIONAL = 0.2
+LEAST_RATIO = 0.3
+USUAL_ROOM = 4000
+
+
+def evidence_of(window: Window, policy: Distill, focus: str = "") -> Evidence:
+    steps = [turn for turn in window.turns if turn.speaker == "model"]
+    task = [piece for turn in holds.current_request(window, policy) for piece in turn.pieces]
+    task += [piece for turn in steps[-LATEST_STEPS:] for piece in turn.pieces if piece.by_model]
+    return Evidence(
+        "\n".join([focus, *(piece.part.text for piece in task)]),
+        [piece.outline for piece in window.pieces if piece.part.editable],
+        [piece.words for piece in window.pieces if piece.by_model],
+    )
+
+
+def result_signs(window: Window, evidence: Evidence, piece: Piece, request: int) -> Sequence[float]:
+    call = window.by_number.get(piece.call or 0)
+    echoed, is_file = call.words if call else (), result_is_file(window, piece)
+    return evidence.result_signs(piece.outline, echoed, is_file, piece.number > request)
+
 
 class Spender:
-    def __init__(self, window: Window, policy: Distill, focus: str) -> None:
-        self.window = window
-        self.recent = set(holds.recent(window, policy))
-        self.pinned = set(holds.pins(window, policy))
-        steps = [turn for turn in window.turns if turn.speaker == "model"]
-        self.age = {p: age for age, turn in enumerate(reversed(steps)) for p in turn.pieces}
-        asked = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
-        asked += [p for turn in steps[-3:] for p in turn.pieces if p.by_model]
-        self.interest = Interest.of("\n".join([focus, *(piece.part.text for piece in asked)]))
+    def __init__(self, window: Window, policy: Distill, focus: str, room: int) -> None:
+        self._window, self._focus = window, focus
+        self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
+        self._turn_worth = dict.fromkeys(holds.pins(window, policy), PINNED_TURN)
+        self._turn_worth |= dict.fromkeys(holds.recent(window, policy), RECENT_TURN)
+        self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, 100)) ** 0.5
+        self._evidence = evidence_of(window, policy, focus)
+        self._word_worth = self._evidence.word_worth()
+        self._fades = _fades(window)
+        self._rated: dict[Piece, Excerpt] = {}
 
-    def least(self, piece: Piece) -> int:
-        if not piece.part.editable:
-            return piece.tokens
-        markers = bool(piece.part.text) + len(piece.part.media)
-        return min(piece.tokens, FULL_MARKER * markers + piece.part.unseen_tokens)
+    def is_wanted_back(self, edge: int) -> bool:
+        """Whether a request since `edge` names something that an earlier cut left out."""
+        window = self._window
+        named = {word for piece in self._request if piece.number > edge for word in piece.words}
+        return any(
+            word not in edit.text
+            for number, edit in window.edits.items()
+            if number < edge
+            for word in named & window.by_number[number].outline.vocabulary
+        )
 
     def excerpt_new(self, pieces: Sequence[Piece], room: int) -> dict[int, Edit]:
-        excerpts = {
-            p: excerpt_of(p.outline, self.interest) for p in pieces if self.least(p) < p.tokens
-        }
-        room -= sum(map(self.least, pieces))
+        excerpts = self._excerpts(pieces, as_asked=True)
+        room -= sum(map(least, pieces))
         pictures = set()
         for piece in reversed(excerpts):
             if 0 < (cost := sum(item.tokens for item in piece.part.media)) <= room:
                 pictures.add(piece)
                 room -= cost
-        cover = Cover(word_worth((p.outline for p in excerpts), self.interest))
-        cover.spend([Bundle(list(excerpts.values()), is_open=True)], room)
+        Cover(self._word_worth).spend([Bundle(list(excerpts.values()), is_open=True)], room)
         return self._edits(excerpts, pictures)
 
-    def excerpt_old(
+    def excerpt_past(
         self,
         staying: Collection[Turn],
         edits: dict[int, Edit],
-        past: Sequence[Piece],
-        candidates: Sequence[Turn],
+        old: Sequence[Piece],
+        loose: Sequence[Turn],
         room: int,
+        originals: int,
     ) -> tuple[set[Turn], dict[int, Edit]]:
-        pieces = [*past, *(p for turn in candidates for p in turn.pieces)]
-        excerpts = {
-            p: excerpt_of(p.outline, self.interest, 0.97 ** self.age.get(p, 0))
-            for p in pieces
-            if self.least(p) < p.tokens
-        }
-        worth = word_worth((p.outline for p in excerpts), self.interest)
-        for turn in candidates:
-            for p in turn.pieces:
-                if p.by_model:
-                    worth.update(dict.fromkeys(p.words, 8.0))
-        cover = Cover(worth)
-        for turn in staying:
-            for p in turn.pieces:
-                if p not in excerpts and p.number not in edits:
-                    cover.mark_shown(p.words)
-        bundles = {
-            turn: Bundle(
-                [excerpts[p] for p in turn.pieces if p in excerpts],
-                turn.overhead + sum(map(self.least, turn.pieces)),
-                100.0 * (turn in self.recent) + 20.0 * (turn in self.pinned),
-                {w for p in turn.pieces if p not in excerpts for w in p.words},
-            )
-            for turn in candidates
-        }
-        cover.spend(
-            [Bundle([excerpts[p] for p in past if p in excerpts], is_open=True), *bundles.values()],
-            room,
-        )
+        """The loose turns that stay, and `edits` with those to them and to the `old` pieces.
+
+        Together they take `room` tokens, and their originals about `originals`.
+        """
+        cover, fixed = Cover(self._word_worth), self._excerpts(old)
+        for piece in (piece for turn in staying for piece in turn.pieces if piece not in fixed):
+            edit = edits.get(piece.number)
+            cover.mark_shown(words(edit.text) if edit else piece.words)
+        excerpts = {turn: self._excerpts(turn.pieces) for turn in loose}
+        bundles = {turn: self._bundle(turn, excerpts[turn], originals) for turn in loose}
+        offers = [Bundle(list(fixed.values()), is_open=True), *bundles.values()]
+        cover.spend(offers, room, int((1 - UNCONDITIONAL) * room), self._least_ratio)
         kept = {turn for turn, bundle in bundles.items() if bundle.is_open}
-        shown = [*past, *(p for turn in kept for p in turn.pieces)]
-        return kept, self._edits({p: excerpts[p] for p in shown if p in excerpts})
+        for turn in kept:
+            fixed |= excerpts[turn]
+        return kept, edits | self._edits(fixed)
+
+    def _bundle(self, turn: Turn, excerpts: dict[Piece, Excerpt], originals: int) -> Bundle:
+        shown = sorted({word for p in turn.pieces if p not in excerpts for word in p.words})
+        # A step is worth a little in itself: it tells the model what it has done already.
+        worth = self._turn_worth.get(turn, STEP * self._fades[turn.pieces[-1]])
+        words = dict.fromkeys(shown, OWN_WORD)
+        load = min(0.5, whole(turn) / originals)
+        return Bundle(list(excerpts.values()), barest(turn), worth, words, load)
+
+    def _excerpts(self, pieces: Iterable[Piece], as_asked: bool = False) -> dict[Piece, Excerpt]:
+        """Empty excerpts of those pieces that a marker would shorten."""
+        window, excerpts = self._window, {}
+        for piece in pieces:
+            if least(piece) >= piece.tokens:
+                continue
+            if piece not in self._rated:
+                request = self._request[0].number if self._request else 0
+                signs = result_signs(window, self._evidence, piece, request)
+                call = window.by_number.get(piece.call or 0) if as_asked else None
+                focus = f"{self._focus}\n{call.part.text[:LONGEST_FOCUS]}" if call else self._focus
+                self._rated[piece] = self._evidence.excerpt(
+                    piece.outline, signs, focus, self._fades[piece]
+                )
+            rated = self._rated[piece]
+            excerpts[piece] = Excerpt(rated.outline, rated.worth, rated.word_scale)
+        return excerpts
 
     def _edits(
         self, excerpts: dict[Piece, Excerpt], pictures: Collection[Piece] = ()
     ) -> dict[int, Edit]:
-        edits = {}
+        edits, folder = {}, self._window.folder
         for piece, excerpt in excerpts.items():
             fill_small_gaps(excerpt)
-            text = render(piece.outline, excerpt.kept, self.window.folder + piece.file)
+            text = render(piece.outline, excerpt.kept, folder + piece.file)
             if piece.part.media and piece not in pictures:
-                text = "\n".join(filter(None, [text, *media_markers(piece, self.window.folder)]))
+                text = "\n".join(filter(None, [text, *media_markers(piece, folder)]))
                 edit = Edit(text, count_tokens(text) + piece.part.unseen_tokens)
             else:
                 edit = text_edit(piece, text)
             if text != piece.part.text and edit.tokens < piece.tokens:
                 edits[piece.number] = edit
         return edits
+
+
+def _fades(window: Window) -> dict[Piece, float]:
+    """How much each piece still counts, by its age and by whether a later result replaces it."""
+    fades, asked_again = {}, set()
+    for age, turn in enumerate(reversed(window.turns), 1):
+        for piece in turn.pieces:
+            fades[piece] = age**-AGEING
+            if call := window.by_number.get(piece.call or 0):
+                fades[piece] *= STALE if (call.tool, call.part.text) in asked_again else 1
+                asked_again.add((call.tool, call.part.text))
+    return fades
