@@ -101,6 +101,10 @@ def against_one_conversation(large, small):
         "a page of records": lambda keeper: keeper.list_window_records("run-0"),
         "list, one row": lambda keeper: keeper.list_conversations(limit=1),
         "list, a page": lambda keeper: keeper.list_conversations(),
+        "list, the command": lambda keeper: subprocess.check_output(
+            [sys.executable, "-m", "windowkeeper_mcp", "list"],
+            env={"WINDOWKEEPER_HOME": str(keeper.home)},
+        ),
     }.items():
         many, one = side_by_side(partial(look_up, large), partial(look_up, small))
         print(f"{label}: {many * 1e3:.2f} ms, {many / one:.2f} times a store of one")

@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import combinations
 
 import pytest
 from click.testing import CliRunner
@@ -119,6 +120,13 @@ def test_the_index_misses_nothing_that_a_scan_finds(keeper):
         each = [keeper.search_history(query, f"c{c}", limit=9999) for c in range(min(3, n + 1))]
         found = keeper.search_history(query, all_conversations=True, limit=9999)
         assert {h.span for h in found.hits} == {h.span for one in each for h in one.hits}
+
+
+def test_any_part_of_a_long_number_is_found(keeper, search):
+    line = "id=90004821337790x"
+    keeper.append_messages("c", step("run", line))
+    for start, end in combinations(range(len(line) + 1), 2):
+        assert [hit.text for hit in search(line[start:end])] == [line]
 
 
 def test_a_common_word_gives_a_short_reply_that_says_there_is_more(keeper):

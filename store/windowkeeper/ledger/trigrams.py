@@ -5,6 +5,7 @@ A search brings it up to date, so a step never pays for it. It only narrows what
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Sequence
 
@@ -13,7 +14,11 @@ from windowkeeper.ledger.stretches import Stretch, pieces_in
 
 STRETCH_TOKENS = 3_000  # longer stretches make the index smaller, and vaguer
 STRETCHES_AT_ONCE = 50  # others wait to write meanwhile
-MOST_TRIGRAMS = 40
+MOST_TRIGRAMS = 16  # of one query: looking up another costs more than the scanning that it saves
+
+# Most stretches of numbers have most triples of digits, so long numbers are indexed by sixes too.
+_LONG_NUMBER = re.compile(r"[0-9]{7,}")
+_PRIVATE_USE = 0xE000
 
 _BEHIND = "SELECT id, indexed_part + 1, last_part FROM conversations WHERE indexed_part < last_part"
 # Text cannot be taken out of the index at a step's cost, so what will be erased never enters it.
@@ -34,15 +39,13 @@ def catch_up(store: Database, seconds: float) -> bool:
 
 def stretches_with(db: Connection, words: Sequence[str]) -> list[Stretch]:
     """Every stretch that may have all these case-folded words, roughly the newest first."""
-    trigrams = dict.fromkeys(word[i : i + 3] for word in words for i in range(len(word) - 2))
-    quoted = ['"' + t.replace('"', '""') + '"' for t in trigrams if "\0" not in t]
-    if not quoted:
+    if not (expression := _expression(words)):
         everything = "SELECT id, 1, last_part FROM conversations ORDER BY updated_at DESC"
         return list(map(Stretch._make, db.execute(everything)))
     indexed = db.execute(
         "SELECT conversation_id, first_part, last_part FROM search_stretches WHERE id IN"
         " (SELECT rowid FROM search_trigrams WHERE search_trigrams MATCH ?) ORDER BY id DESC",
-        [" ".join(quoted[:: len(quoted) // MOST_TRIGRAMS + 1])],
+        [expression],
     )
     return list(map(Stretch._make, [*db.execute(f"{_BEHIND} ORDER BY +updated_at DESC"), *indexed]))
 
@@ -92,4 +95,27 @@ def _next_stretches(db: Connection, conversation: int, indexed: int) -> list[Str
 def _words(db: Connection, stretch: Stretch) -> str:
     text = " ".join(piece.part.text for _, piece in pieces_in(db, stretch))
     # The tokenizer stops at a NUL.
-    return " ".join(dict.fromkeys(text.casefold().replace("\0", " ").split()))
+    words = " ".join(dict.fromkeys(text.casefold().replace("\0", " ").split()))
+    return words + "".join(map(_paired, _LONG_NUMBER.findall(words)))
+
+
+def _expression(words: Sequence[str]) -> str:
+    """What FTS5 is asked. It is empty if the index can rule nothing out."""
+    if number := max(_LONG_NUMBER.findall(" ".join(words)), key=len, default=""):
+        # It may start at an even or an odd place in a longer number.
+        even, odd = _all_of([_paired(number)]), _all_of([_paired(number[1:])])
+        rest = _all_of([piece for word in words for piece in word.split(number)])
+        return " AND ".join(filter(None, [f"(({even}) OR ({odd}))", rest]))
+    return _all_of(words)
+
+
+def _all_of(words: Sequence[str]) -> str:
+    trigrams = dict.fromkeys(word[i : i + 3] for word in words for i in range(len(word) - 2))
+    quoted = ['"' + t.replace('"', '""') + '"' for t in trigrams if "\0" not in t]
+    taken = min(len(quoted), MOST_TRIGRAMS)
+    return " AND ".join(quoted[i * len(quoted) // taken] for i in range(taken))
+
+
+def _paired(digits: str) -> str:
+    """One character for every two digits."""
+    return "".join(chr(_PRIVATE_USE + int(digits[i : i + 2])) for i in range(0, len(digits) - 1, 2))
