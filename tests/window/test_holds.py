@@ -38,6 +38,7 @@ def test_system_messages_and_the_current_request_stay(keeper):
         "<local-command-stdout>ok</local-command-stdout>",
         "<environment_context><cwd>/a</cwd></environment_context>",
         "# AGENTS.md instructions for /a\n\nUse tabs.",
+        "<state_snapshot>So far, so good.</state_snapshot>",
         "[Request interrupted by user]",
         "[... 3 turns -> /a/turns.txt:1-9]",
     ],

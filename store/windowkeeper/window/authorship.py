@@ -11,7 +11,7 @@ HOST_TAGS = (
     "system-reminder|system_reminder|command-name|command-message|local-command-[a-z]+"
     "|bash-(?:input|stdout|stderr)|task-notification|ide_[a-z_]+|user-prompt-submit-hook"
     "|environment_context|turn_aborted|session_context|user_shell_command|command-args"
-    "|user_instructions|subagent_notification|skill|agent-notification"
+    "|user_instructions|subagent_notification|skill|agent-notification|state_snapshot"
 )
 _HOST_TEXT = re.compile(
     rf"(?:\s*+<({HOST_TAGS})>(?>.*?</\1>))++\s*+"
