@@ -40,7 +40,7 @@ def rewind(
         # What the conversation goes on from had left, so the next compaction must choose again.
         losses.revoke(db, row.id, 0)
         pieces = messages.load_pieces(db, row.id, window.format, earlier)
-        after = replace(after, pieces=pieces, edits={}, gaps=[])
+        after = replace(after, pieces=pieces, edits={}, gaps=[], cut_at=0)
         after = without_thinking(after, policy) if window.format.signs_prefix else after
     window_id = windows.save(db, row.id, row.last_part, window, after)
     return replace(row, total=position, iteration=iteration, window_id=window_id), after
