@@ -22,8 +22,8 @@ class _Table(BaseModel):
 class Endpoint(_Table):
     """A summariser behind an OpenAI-compatible API."""
 
-    base_url: str
-    model: str
+    base_url: str = Field(min_length=1)
+    model: str = Field(min_length=1)
     api_key_env: str = "OPENAI_API_KEY"
 
     def __call__(self, prompt: str) -> Summary:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from windowkeeper import compacting
@@ -41,14 +41,26 @@ def block_of(piece: Piece) -> Block:
     return {"type": "text", "text": content} if isinstance(content, str) else content[piece.index]
 
 
-def mirror(keeper: WindowKeeper, conversation: str, history: Sequence[Said]) -> None:
-    """Brings the conversation's window in step with the host's."""
+def mirror(
+    keeper: WindowKeeper, conversation: str, history: Sequence[Said], is_tail: bool = False
+) -> bool:
+    """Brings the conversation's window in step with the host's.
+
+    A tail starts at a model step with a stored call. If it does not follow on from there, nothing
+    is done and the answer is False.
+    """
     window = Window(format_named(FORMAT), "")
     with suppress(NotFoundError):
         window = keeper.store.snapshot(conversation)[1]
     ours = {gap.text for gap in window.gaps} | {edit.text for edit in window.edits.values()}
     history = [said for said in history if not _is_ours(said, ours, window.folder)]
-    matched, gone = _align(window, history)
+    turns = window.turns
+    if is_tail:
+        first = next((block["id"] for _, block in history if block["type"] == "tool_use"), None)
+        turns = list(dropwhile(lambda t: all(c.part.call_id != first for c in t.calls), turns))
+    matched, gone = _align(turns, history)
+    if is_tail and (gone or not matched):
+        return False
     if gone:
         numbers = {turn.number for turn in gone}
         note = "the host's window no longer had these turns"
@@ -58,6 +70,7 @@ def mirror(keeper: WindowKeeper, conversation: str, history: Sequence[Said]) -> 
         new = _with_originals(keeper, conversation, new)
     if new or not window.folder:
         keeper.append_messages(conversation, _messages(new), format=FORMAT)
+    return True
 
 
 def drop_turns(
@@ -92,15 +105,15 @@ def _landmark(role: str, block: Block) -> tuple[str, str] | None:
     return (role, text) if text and not text.startswith(REMINDER) else None
 
 
-def _align(window: Window, history: Sequence[Said]) -> tuple[int, list[Turn]]:
+def _align(turns: list[Turn], history: Sequence[Said]) -> tuple[int, list[Turn]]:
     """How much of the history our window accounts for, and our turns from where they part."""
     theirs = [(mark, end) for end, said in enumerate(history, 1) if (mark := _landmark(*said))]
     count = 0
-    for index, turn in enumerate(window.turns):
+    for index, turn in enumerate(turns):
         marks = [_landmark(p.entry.message["role"], block_of(p)) for p in turn.pieces]
         marks = [mark for mark in marks if mark]
         if marks != [mark for mark, _ in theirs[count : count + len(marks)]]:
-            return theirs[count - 1][1] if count else 0, window.turns[index if count else 0 :]
+            return theirs[count - 1][1] if count else 0, turns[index if count else 0 :]
         count += len(marks)
     return theirs[count - 1][1] if count else 0, []
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from support.tools import installed
 from windowkeeper_mcp.hosts.claude_code import failures
 from windowkeeper_mcp.hosts.claude_code.packaging import marketplace
 
+OURS = "mcp__plugin_windowkeeper_wk__"
 SUMMARY = "THE HOST'S OWN SUMMARY"
 _ids = count(1)
 
@@ -120,10 +122,13 @@ class Terminal:
     def type(self, text, *steps):
         """Types a line and waits for the turn to end. Returns the last request so far."""
         self.api.steps.extend(steps)
-        line = {"type": "user", "message": {"role": "user", "content": text}}
-        print(json.dumps(line), file=self.process.stdin, flush=True)
+        self.send(text)
         self.wait()
         return self.api.requests[-1] if self.api.requests else None
+
+    def send(self, text):
+        line = {"type": "user", "message": {"role": "user", "content": text}}
+        print(json.dumps(line), file=self.process.stdin, flush=True)
 
     def wait(self):
         for line in self.process.stdout:
@@ -131,6 +136,11 @@ class Terminal:
             if self.events[-1]["type"] == "result":
                 return
         raise AssertionError(f"claude ended early, after {self.events[-3:]}")
+
+    @property
+    def lines(self):
+        """What plugins have told the user."""
+        return [event["text"] for event in self.events if event.get("subtype") == "ui_log"]
 
     @property
     def conversation(self):
@@ -163,11 +173,21 @@ class Machine:
         )
 
     def windowkeeper(self, *arguments):
-        done = self.run(sys.executable, "-m", "windowkeeper_mcp", *arguments)
+        done = self.run(sys.executable, "-P", "-m", "windowkeeper_mcp", *arguments)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    def plug_in(self, mod=True):
+    def mod(self, name, source):
+        """Another plugin, which is one hooks module. Returns its folder."""
+        folder = self.user / name
+        (folder / ".claude-plugin").mkdir(parents=True)
+        (folder / ".claude-plugin/plugin.json").write_text(json.dumps({"name": name}))
+        (folder / "hooks").mkdir()
+        (folder / "hooks/hooks.json").write_text('{"modules": ["./register.js"]}')
+        (folder / "hooks/register.js").write_text(source)
+        return folder
+
+    def plug_in(self, mod=True, above=None):
         """Loads the plugin from a folder, which is quicker than installing it.
 
         Only an organisation or a remote flag can turn mods off, so the module is left out instead.
@@ -180,7 +200,8 @@ class Machine:
         for name, text in files.items():
             (self.home / "market" / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / "market" / name).write_text(text)
-        self.arguments = ["--plugin-dir", self.home / "market/plugin"]
+        self.arguments = ["--plugin-dir", above] if above else []
+        self.arguments += ["--plugin-dir", self.home / "market/plugin"]
         return self
 
     def failures(self):
@@ -196,7 +217,7 @@ class Machine:
             env = {**self.env, "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{api.server_port}", **env}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             with subprocess.Popen(command, env=env, cwd=self.project, **pipes) as process:
-                deadline = threading.Timer(240, process.kill)
+                deadline = threading.Timer(120, process.kill)
                 deadline.start()
                 try:
                     yield Terminal(process, api)
@@ -205,3 +226,31 @@ class Machine:
                     deadline.cancel()
                     process.kill()
                     api.shutdown()
+
+
+def listing(label, rows=400):
+    """A command whose lines all differ. 400 of them are about 4,000 tokens."""
+    return use("Bash", command=f"seq -f '{label} parcel {label}-%04g has left' {rows}")
+
+
+def repeating(then="echo done"):
+    return use("Bash", command=f"for i in $(seq 200); do echo waiting for the lock; done; {then}")
+
+
+def own_part(request):
+    """The text of the messages, less the reminders that the host adds to any conversation."""
+    messages = [message for message in request["messages"] if message["role"] != "system"]
+    texts = map(text_in, blocks({"messages": messages}))
+    return "\n".join(text for text in texts if not text.startswith("<system-reminder>"))
+
+
+def has_marker(value):
+    """Whether one of our markers is anywhere in it. The server's instructions show a mock one."""
+    return bool(re.search(r"\[\.\.\. (?!what left)", json.dumps(value)))
+
+
+def assert_paired(request):
+    calls = [block["id"] for block in blocks(request) if block["type"] == "tool_use"]
+    results = [block["tool_use_id"] for block in blocks(request) if "tool_use_id" in block]
+    assert sorted(calls) == sorted(results) and len(set(calls)) == len(calls)
+    assert "result missing" not in sent(request)

@@ -88,7 +88,9 @@ def _definition(tool: Tool, agent: bool) -> types.Tool:
         title=tool.title,
         description=tool.description,
         input_schema=schema,
-        annotations=types.ToolAnnotations.model_validate(hints),
+        annotations=types.ToolAnnotations.model_validate(
+            hints | {"openWorldHint": False} if "destructiveHint" in hints else hints
+        ),
     )
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from windowkeeper.importing import import_file
+from windowkeeper_mcp.hosts.claude_code.history import plain_text
 from windowkeeper_mcp.hosts.claude_code.names import TOOL_PREFIX
 from windowkeeper_mcp.hosts.claude_code.session import BULKY_CHARS, Session
 
 Facts = Mapping[str, str]  # the host fills hooks.json's templates with text, objects as JSON
+HOST_SHOWS_CHARS = 50_000
 TEXT_FIELDS = {"Bash": "stdout", "Grep": "content", "WebFetch": "result"}
 
 
@@ -46,9 +49,10 @@ def _callers(session: Session, tool: str) -> str:
 
 
 def _shorten(session: Session, facts: Facts) -> dict[str, Any]:
-    if len(facts["response"]) < BULKY_CHARS or facts["tool"].startswith(TOOL_PREFIX):
+    if len(facts["response"]) < BULKY_CHARS:
         return {}
-    response, field = _decoded(facts["response"]), TEXT_FIELDS.get(facts["tool"])
+    field = TEXT_FIELDS.get(facts["tool"])
+    response = json.loads(facts["response"]) if field else _served(facts["response"])
     content = response.get(field, "") if field else response
     if field and response.get("isImage"):
         return {}
@@ -58,17 +62,19 @@ def _shorten(session: Session, facts: Facts) -> dict[str, Any]:
     call = {"id": facts["call"], "name": facts["tool"], "input": json.loads(facts["input"])}
     session.store_call({"type": "tool_use", **call})
     result = {"type": "tool_result", "tool_use_id": facts["call"], "content": content}
+    text = plain_text(result)
+    whole = text if len(text) > HOST_SHOWS_CHARS else None
     # We are not shown the window, so we cannot tell which earlier results are still in it.
-    if (shorter := session.shorten(result, against_earlier=False)) is None:
+    if (shorter := session.shorten(result, against_earlier=False, whole=whole)) is None:
         return {}
     output = {**response, field: shorter["content"]} if field else shorter["content"]
     return {"updatedToolOutput": output}
 
 
-def _decoded(response: str) -> Any:
-    """A built-in tool's record, or another server's blocks or text."""
-    try:
-        value = json.loads(response)
-    except ValueError:
-        return response
-    return value
+def _served(response: str) -> Any:
+    """Another server's blocks, or else its text, which may itself be JSON."""
+    with suppress(ValueError):
+        match json.loads(response):
+            case [{"type": "text" | "image"}, *_] as blocks:
+                return blocks
+    return response

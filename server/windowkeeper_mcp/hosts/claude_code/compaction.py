@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from windowkeeper.mirroring import REMINDER
@@ -17,19 +18,22 @@ from windowkeeper.window.window import Window
 from windowkeeper_mcp.hosts.claude_code.history import RELAYED, fits_a_row
 
 SHRINKS_BY = 3  # the host gives up on compactions that leave its window nearly full
-KEPT_TOOLS = ["ExitPlanMode", "AskUserQuestion", "Skill"]
+QUESTION = "AskUserQuestion"
+KEPT_TOOLS = ["ExitPlanMode", QUESTION, "Skill"]
 OPEN_MESSAGES = 3  # notifications since the last request: one of them may be the task in hand
 _SUMMARY = "This session is being continued from a previous conversation"
+_REFUSAL = re.compile(r"The user doesn't want to proceed with this tool use.{,200}the user said:")
 _ECHOES = ("<command-name>/compact<", "<local-command-caveat>", "<local-command-stdout>Compacted")
 
 
 def cut(window: Window, policy: Distill, focus: str = "") -> Revision | None:
     """A window within the budget, or None if that would cost any of the user's words."""
     unfit = {turn for turn in window.turns if not all(map(fits_a_row, turn.pieces))}
-    swept = revise(window, policy, unfit | _spent_host_text(window))
-    start = _without_media(without_thinking(swept.after, policy))
+    swept = revise(window, policy, unfit | _spent_host_text(window), notice_room=0)
+    start = _refusals_as_answers(_without_media(without_thinking(swept.after, policy)))
     made = distill(start, policy, cold=False, focus=focus) or Revision(start, start)
-    after = _without_media(made.after)
+    as_stored = [window.by_number[piece.number] for piece in made.after.pieces]
+    after = _without_media(replace(made.after, pieces=as_stored))
     words = [turn for turn in start.turns if turn.speaker == "user" or _is_summary(turn)]
     pieces = [p for turn in [*words, *holds.kept_tool(start, policy)] for p in turn.pieces]
     if after.size > policy.budget_tokens or any(
@@ -57,6 +61,13 @@ def _spent_host_text(window: Window) -> set[Turn]:
                 recent.append(turn)
     kept = recent[-OPEN_MESSAGES:]
     return echoes | {turn for turn in spent if turn not in kept and not _is_summary(turn)}
+
+
+def _refusals_as_answers(window: Window) -> Window:
+    """What the user types on refusing a call is in its result, so that is held like an answer."""
+    refused = {p.call for p in window.pieces if p.call and _REFUSAL.match(p.part.text)}
+    pieces = [replace(p, tool=QUESTION) if p.number in refused else p for p in window.pieces]
+    return replace(window, pieces=pieces)
 
 
 def _without_media(window: Window) -> Window:

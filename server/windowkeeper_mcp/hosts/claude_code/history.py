@@ -65,7 +65,7 @@ def _apart(blocks: list[Block], results: Mapping[str, str]) -> list[Block]:
             rest.append(block)
         elif (text := results.get(block["tool_use_id"])) is not None:  # else a stand-in for one
             if block.get("content") != text:
-                inner = content_blocks(block) if block.get("content") else []
+                inner = _inside(block)
                 sent = "\n".join(b["text"] for b in inner if b["type"] == "text")
                 # Only what follows the tool's own text is the host's: a tool can print any tag.
                 if found := [r for r in _REMINDERS.findall(_after(text, sent)) if r not in text]:
@@ -89,11 +89,21 @@ def _text(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
+def _inside(result: Block) -> list[Block]:
+    return content_blocks(result) if result.get("content") else []
+
+
+def plain_text(result: Block) -> str:
+    """A result's text, or nothing if it holds anything else."""
+    inner = _inside(result)
+    return "\n".join(b["text"] for b in inner) if all(b["type"] == "text" for b in inner) else ""
+
+
 def fits_a_row(piece: Piece) -> bool:
     """Whether the host can be handed this back, with markers in place of any pictures."""
     block = block_of(piece)
     if block["type"] == "tool_result":
-        inner = content_blocks(block) if block.get("content") else []
+        inner = _inside(block)
         return all(b["type"] == "text" or b["type"] in _MEDIA for b in inner)
     if block["type"] in _MEDIA:
         return piece.part.editable
@@ -114,10 +124,9 @@ def rows_of(window: Window) -> Iterator[dict[str, Any]]:
                 use = {"tool_use_id": block["id"], "tool": block["name"], "input": block["input"]}
                 yield row("assistant", toolUses=[use])
             elif block["type"] == "tool_result":
-                inner = content_blocks(block) if block.get("content") else []
                 result = {
                     "tool_use_id": block["tool_use_id"],
-                    "text": "\n".join(b.get("text", "") for b in inner),
+                    "text": plain_text(block),
                     "isError": bool(block.get("is_error")),
                 }
                 yield row("user", toolResults=[result])

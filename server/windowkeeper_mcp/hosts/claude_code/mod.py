@@ -25,8 +25,9 @@ class Mod:
     def answer(self, session: Session, event: str, facts: Facts) -> dict[str, Any]:
         if not session.agent:
             self.main = session.live
-        if "history" in facts:
-            session.follow(read_history(facts["history"]))
+        history = facts.get("history")
+        if history and not session.follow(read_history(history), history["is_tail"]):
+            return {"resend": True}
         match event:
             case "hello":
                 return {"bulky_chars": BULKY_CHARS, "exact_tools": EXACT_TOOLS}

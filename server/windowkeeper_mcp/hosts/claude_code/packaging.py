@@ -21,10 +21,11 @@ _SESSION = {
     "transcript": "${transcript_path}",
 }
 _CALL = {"call": "${tool_use_id}", "tool": "${tool_name}", "input": "${tool_input}"}
+_RESPONSE = {"response": "${tool_response}"}
 # Each classic hook's matcher, its time-out in seconds, and what else it is told.
 CLASSIC_HOOKS = {
-    "PreToolUse": (f"^(Read|Grep|{TOOL_PREFIX}.*)$", 10, _CALL),
-    "PostToolUse": ("^(Bash|Grep|WebFetch|mcp__.*)$", 10, _CALL | {"response": "${tool_response}"}),
+    "PreToolUse": (f"^(Read|Grep|{TOOL_PREFIX}(?!{names.MOD_TOOL}).*)$", 10, _CALL),
+    "PostToolUse": (f"^(Bash|Grep|WebFetch|(?!{TOOL_PREFIX})mcp__.*)$", 10, _CALL | _RESPONSE),
     "PreCompact": ("", 60, {}),
     "SessionStart": ("compact", 30, {}),
 }

@@ -10,24 +10,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from windowkeeper import WindowKeeper, compacting
+from windowkeeper import WindowKeeper, compacting, shorten
 from windowkeeper.compacting import Compacted
 from windowkeeper.elide.marker import parse_span
-from windowkeeper.formats.base import Block, content_blocks
+from windowkeeper.formats.base import Block
 from windowkeeper.ledger import conversations
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.mirroring import FORMAT, Said, drop_turns, mirror
-from windowkeeper.window.pieces import Piece
+from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.policy import Distill, Policy
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.strategies.admitting import admit
-from windowkeeper.window.strategies.arrival import arrival_edits, reads_file
+from windowkeeper.window.strategies.arrival import arrival_edits, reads_file, text_edit
 from windowkeeper.window.window import Window
 from windowkeeper_mcp.hosts.claude_code.compaction import KEPT_TOOLS, SHRINKS_BY, cut
+from windowkeeper_mcp.hosts.claude_code.history import plain_text
 from windowkeeper_mcp.hosts.claude_code.names import HOST, TOOL_PREFIX
 
-BULKY_CHARS = 2000
+BULKY_CHARS = 1000  # less than any of the host's previews
 HUGE_RESULT_TOKENS = 2000  # the excerpt that stands in for the host's preview
+ENDING_CHARS = 400
 EXACT_TOOLS = ["Read", "Edit", "Write", "NotebookEdit", *KEPT_TOOLS]
 _PREVIEW = re.compile(
     r"(?:<persisted-output>\n|Error: result )[^\n]*? saved to:? "
@@ -62,9 +64,10 @@ class Session:
         fixed = {"strategy": "distill", "thinking": "prefix_checked"}
         return cast(Distill, self.keeper.policy(None, options | fixed, "Claude Code"))
 
-    def follow(self, history: Sequence[Said]) -> None:
-        mirror(self.keeper, self.live, history)
+    def follow(self, history: Sequence[Said], is_tail: bool) -> bool:
+        followed = mirror(self.keeper, self.live, history, is_tail)
         self._label()
+        return followed
 
     def store_call(self, call: Block) -> None:
         """For where we are shown no history."""
@@ -76,27 +79,35 @@ class Session:
         if (row := self.find(self.live)) and not row.host:
             self.keeper.label(self.live, host=HOST, project=self.project)
 
-    def shorten(self, result: Block, against_earlier: bool = True) -> Block | None:
-        """Stores the result of a stored call. Returns what to send in its place, if anything."""
+    def shorten(
+        self, result: Block, against_earlier: bool = True, whole: str | None = None
+    ) -> Block | None:
+        """Stores the result of a stored call. Returns what to send in its place, if anything.
+
+        `whole` is the text of a result that the host is about to replace by a preview.
+        """
         window = self.keeper.store.snapshot(self.live)[1]
         same = [p for p in window.pieces if p.part.call_id == result["tool_use_id"]]
         policy = self.policy(HUGE_RESULT_TOKENS)
         if len(same) != 1 or not _may_shorten(window, same[0], policy):
             return None
-        whole = self._behind_preview(result)
+        whole = whole or self._behind_preview(result)
         message = {"role": "user", "content": [result | {"content": whole} if whole else result]}
         self.keeper.append_messages(self.live, [message])
         row, window = self.keeper.store.snapshot(self.live)
         piece = max(window.pieces, key=lambda piece: piece.number)
 
         def plan(window: Window) -> Revision | None:
+            arguments = same[0].part.text
+            if reads_file(piece.tool, arguments):
+                return admit(window, policy, piece.number, HUGE_RESULT_TOKENS) if whole else None
             if whole:
-                return admit(window, policy, piece.number, HUGE_RESULT_TOKENS)
-            if reads_file(piece.tool, same[0].part.text):
+                edits = {piece.number: _with_ending(piece, window.folder, arguments)}
+            else:
+                edits = arrival_edits(window, against_earlier)
+            if piece.number not in edits:
                 return None
-            if (edit := arrival_edits(window, against_earlier).get(piece.number)) is None:
-                return None
-            return revise(window, policy, edits={**window.edits, piece.number: edit})
+            return revise(window, policy, edits={**window.edits, piece.number: edits[piece.number]})
 
         compacting.carry_out(self.keeper.store, row, window, policy, plan, self.keeper.clock())
         window = self.keeper.store.snapshot(self.live)[1]
@@ -107,11 +118,10 @@ class Session:
 
     def _behind_preview(self, result: Block) -> str | None:
         """The output that the host put in a file. A tool can print any path, so it is checked."""
-        match content_blocks(result) if result.get("content") else []:
-            case [{"type": "text", "text": str(text)}] if found := _PREVIEW.match(text):
-                path = Path(found[1]).resolve()
-                if path.parts[-3:-1] == (self.id, "tool-results") and path.is_file():
-                    return path.read_bytes().decode(errors="replace")
+        if found := _PREVIEW.match(plain_text(result)):
+            path = Path(found[1]).resolve()
+            if path.parts[-3:-1] == (self.id, "tool-results") and path.is_file():
+                return path.read_bytes().decode(errors="replace")
         return None
 
     def can_compact(self) -> bool:
@@ -153,6 +163,14 @@ class Session:
         rows = filter(None, map(self.find, (self.live, self.imported)))
         folders = [self.keeper.home.resolve() / str(row.id) for row in rows]
         return Path(path).resolve().parent in folders
+
+
+def _with_ending(piece: Piece, folder: str, focus: str) -> Edit:
+    """An excerpt, and the last lines whatever they hold: that is where a command concludes."""
+    text = piece.part.text
+    ending = text[-ENDING_CHARS:].partition("\n")[2]
+    start = shorten(text.removesuffix(ending), HUGE_RESULT_TOKENS, folder + piece.file, focus)
+    return text_edit(piece, start.removesuffix("\n") + "\n" + ending)
 
 
 def _may_shorten(window: Window, call: Piece, policy: Policy) -> bool:

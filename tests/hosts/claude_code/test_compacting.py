@@ -1,0 +1,173 @@
+"""Compaction in the real Claude Code, judged by the requests that it sends."""
+
+import base64
+import json
+import re
+from pathlib import Path
+
+from support.chat import spans
+from support.claude_code import (
+    OURS,
+    SUMMARY,
+    assert_paired,
+    has_marker,
+    listing,
+    own_part,
+    result_of,
+    say,
+    sent,
+    use,
+)
+from windowkeeper import count_tokens
+from windowkeeper.elide.marker import parse_span
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
+THOUGHT = {"type": "thinking", "thinking": "let me see", "signature": "c2lnbmVk"}
+
+
+def behind_markers(text):
+    found = []
+    for path, first, last in map(parse_span, spans(text)):
+        if path.endswith(".txt"):
+            found += Path(path).read_text().split("\n")[first - 1 : last]
+    return "\n".join(found)
+
+
+def test_compact_calls_no_model_keeps_the_users_words_and_loses_nothing(machine, stored):
+    (machine.project / "CLAUDE.md").write_text("House rule: no tabs.")
+    (machine.project / "notes.txt").write_text("a mentioned file")
+    (machine.project / "shot.png").write_bytes(base64.b64decode(PNG))
+    skill = machine.project / ".claude/skills/deploy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\ndescription: deploys\n---\nAlways deploy to canary first.")
+    calls = [listing(label) for label in ("ash", "birch", "cedar", "dogwood", "elm", "fir")]
+    with machine.plug_in().terminal() as terminal:
+
+        def interrupted(_):
+            terminal.send("and leave the vendor folder alone")
+            return use("Bash", command="sleep 0.3")
+
+        before = terminal.type(
+            "Trace the parcels in @notes.txt",
+            [THOUGHT, say("Looking."), *calls[:2]],
+            use("Skill", skill="deploy"),
+            interrupted,
+            use("Read", file_path=str(machine.project / "shot.png")),
+            use("ToolSearch", query="select:WebFetch"),
+            *calls[2:],
+            say("All traced."),
+        )
+        terminal.type("/compact birch-0217")
+        after = terminal.type("What next?")
+
+    assert not terminal.api.summaries and not machine.failures()
+    assert count_tokens(own_part(after)) <= count_tokens(own_part(before)) / 3
+    assert_paired(after)
+    for kept in ("Trace the parcels", "leave the vendor folder alone", "canary first", "no tabs"):
+        assert sent(after).count(kept) == 1, kept
+    assert "birch parcel birch-0217 has left" in sent(after)
+    assert "let me see" not in json.dumps(after)
+    reachable = sent(after) + behind_markers(sent(after))
+    for call in calls:
+        assert all(line in reachable for line in result_of(before, call).splitlines())
+    assert "a mentioned file" in reachable and "a mentioned file" not in sent(after)
+    (picture,) = [span for span in spans(reachable) if span.endswith(".png")]
+    assert Path(picture).read_bytes() == base64.b64decode(PNG)
+    (record,) = stored.list_window_records(terminal.conversation).records
+    figures = f"from {record.tokens_before:,} to {record.tokens_after:,} tokens"
+    assert terminal.lines == [f"Compacted the messages {figures}."]
+
+    with machine.terminal("--continue") as later:
+        asked = use(OURS + "search_history", query="cedar-0123")
+        assert "cedar parcel cedar-0123" in result_of(later.type("Go on", asked), asked)
+    assert later.conversation == terminal.conversation
+    assert json.dumps(stored.export(later.conversation)).count("Trace the parcels") == 1
+
+
+def test_twenty_compactions_neither_creep_nor_store_our_edits(machine, stored):
+    sizes = []
+    with machine.plug_in().terminal() as terminal:
+        terminal.type("Start")
+        for round in range(20):
+            terminal.type("go on", listing(f"lot{round}", 700))
+            sizes.append(count_tokens(sent(terminal.api.requests[-2])))
+            terminal.type(f"/compact keep lot{round}")
+    assert not terminal.api.summaries and len(terminal.lines) == 20
+    # Each round leaves the user's two words, and their answer or a note of it.
+    assert max(sizes[10:]) <= max(sizes[:10]) + 10 * 25
+    assert_paired(terminal.api.requests[-1])
+    ledger = json.dumps(stored.export(terminal.conversation))
+    assert not has_marker(ledger)
+    assert ledger.count('"go on') == 20 and ledger.count("lot3-0500") == 1
+
+
+def test_auto_compaction_in_the_middle_of_a_turn_and_on_a_new_prompt(machine):
+    (machine.project / "CLAUDE.md").write_text("House rule: no tabs.")
+    calls = [listing(f"lot{number}", 700) for number in range(8)]
+    with machine.plug_in().terminal(CLAUDE_CODE_AUTO_COMPACT_WINDOW="100000") as terminal:
+        api = terminal.api
+        api.count = lambda _: 95_000 if len(api.requests) in (5, 9) else 1000
+        terminal.type("Trace the parcels", *calls)
+        last = terminal.type("Now the letters")
+    assert not api.summaries and len(terminal.lines) == 2
+    before, after = api.requests[4:6]
+    assert count_tokens(own_part(after)) < count_tokens(own_part(before)) / 2
+    assert result_of(after, calls[4]).count("\n") == 699  # not seen yet, so whole
+    assert sent(after).count("no tabs") == sent(last).count("no tabs") == 1
+    assert sent(last).count("Trace the parcels") == sent(last).count("Now the letters") == 1
+    assert_paired(after)
+    assert_paired(last)
+
+
+def test_where_the_users_words_are_too_many_the_host_summarises_after_all_is_stored(
+    machine, stored
+):
+    essay = " ".join(f"rule-{number} matters." for number in range(3000))
+    with machine.plug_in().terminal() as terminal:
+        terminal.type(essay, listing("ash", 50))
+        terminal.type("/compact")
+        after = terminal.type("Go on", *(listing(f"lot{number}") for number in range(3)))
+        terminal.type("/compact")
+        last = terminal.type("And now?")
+    assert len(terminal.api.summaries) == 1 and "Claude Code summarises" in terminal.lines[0]
+    assert SUMMARY in sent(after) and essay not in sent(after)
+    assert SUMMARY in sent(last)
+    for request in (after, last):
+        assert essay in behind_markers(sent(request))
+    assert not has_marker(stored.export(terminal.conversation))
+
+
+def test_compact_window_shrinks_the_real_window_when_the_turn_ends(machine):
+    asked = use(OURS + "compact_window")
+    with machine.plug_in().terminal() as terminal:
+        before = terminal.type("Trace them", listing("ash"), listing("birch"), asked)
+        terminal.wait()
+        after = terminal.type("Go on")
+    assert "when this turn ends" in json.loads(result_of(before, asked))["note"]
+    assert len(own_part(after)) < len(own_part(before)) / 3 and not terminal.api.summaries
+
+
+# The mock API cannot make five minutes pass, so this tells our mod that they nearly have.
+COLD_SOON = """export function register(on) {
+  on('session.usage', async ($, e, next) => {
+    const { value } = await next(e)
+    const expiresAt = (await $.clock.now()) + (value.context.tokens > 21000 ? 50 : 300000)
+    return { value: { ...value, promptCache: { isWarm: true, ttl: '5m', expiresAt } } }
+  })
+}"""
+
+
+def test_a_budget_compacts_between_turns_once_above_it_or_once_the_cache_is_cold(machine):
+    machine.plug_in(above=machine.mod("cold", COLD_SOON))
+    (machine.home / "config.toml").write_text("[claude_code]\nbudget_tokens = 40000\n")
+    with machine.terminal() as terminal:
+        for tokens, compactions in ((20_500, 0), (41_000, 1), (22_000, 2)):
+            terminal.api.count = lambda _, tokens=tokens: tokens
+            before = terminal.type("Trace them", listing(f"a{tokens}"), listing(f"b{tokens}"))
+            if compactions:
+                terminal.wait()
+            assert len(terminal.lines) == compactions
+        terminal.api.count = lambda _: 1000
+        after = terminal.type("Go on")
+    assert len(own_part(after)) < len(own_part(before)) / 3 and not terminal.api.summaries
+    assert all(re.match("Compacted the messages", line) for line in terminal.lines)
