@@ -76,6 +76,13 @@ def test_a_prompt_that_the_host_wrote_stays_only_until_the_user_speaks(tell):
     assert not any("Check the build" in text for text in texts(tell("compact", later, hidden)))
 
 
+@pytest.mark.parametrize("hidden", [[], ["/compact"]])
+def test_the_command_that_asked_for_the_compaction_is_not_a_request(tell, hidden):
+    history = [said("user", "Go"), *work(*"abcd"), said("assistant", "Done")]
+    kept = texts(tell("compact", [*history, said("user", "/compact")], hidden))
+    assert "Go" in kept and not any("/compact" in text for text in kept)
+
+
 def test_turns_that_the_user_went_back_on_do_not_return(tell, keeper):
     start = [said("user", "Plan"), *work("a"), said("assistant", "Planned")]
     tell("turn_ended", [*start, said("user", "Use Redis"), *work("b")])

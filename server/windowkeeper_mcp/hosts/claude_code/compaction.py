@@ -23,7 +23,10 @@ KEPT_TOOLS = ["ExitPlanMode", QUESTION, "Skill"]
 OPEN_MESSAGES = 3  # notifications since the last request: one of them may be the task in hand
 _SUMMARY = "This session is being continued from a previous conversation"
 _REFUSAL = re.compile(r"The user doesn't want to proceed with this tool use.{,200}the user said:")
-_ECHOES = ("<command-name>/compact<", "<local-command-caveat>", "<local-command-stdout>Compacted")
+_ECHO = re.compile(  # of /compact itself, in each of the forms that the host gives it
+    rf"(?:{re.escape(RELAYED)})?/compact(?:\s|$)"
+    r"|<command-name>/compact<|<local-command-caveat>|<local-command-stdout>Compacted"
+)
 
 
 def cut(window: Window, policy: Distill, focus: str = "") -> Revision | None:
@@ -49,15 +52,17 @@ def cut(window: Window, policy: Distill, focus: str = "") -> Revision | None:
 def _spent_host_text(window: Window) -> set[Turn]:
     """What the host wrote and the model has seen. It sends its standing reminders again itself."""
     step = window.last_model_piece
-    echoes = {turn for turn in window.turns if _text(turn).startswith(_ECHOES)}
+    echoes = {turn for turn in window.turns if _ECHO.match(_text(turn))}
     spent = []
     recent: list[Turn] = []
     for turn in window.turns:
-        if turn.speaker == "user" and turn not in echoes:
+        if turn in echoes:
+            continue
+        if turn.speaker == "user":
             recent = []
         elif turn.speaker == "host" and step and turn.number < step.number:
             spent.append(turn)
-            if _text(turn).startswith(RELAYED) or not _text(turn).startswith((REMINDER, *_ECHOES)):
+            if _text(turn).startswith(RELAYED) or not _text(turn).startswith(REMINDER):
                 recent.append(turn)
     kept = recent[-OPEN_MESSAGES:]
     return echoes | {turn for turn in spent if turn not in kept and not _is_summary(turn)}
