@@ -21,7 +21,7 @@ class Excerpt:
     """A text, and the units of it chosen so far."""
 
     outline: Outline
-    worth: Sequence[float]  # of each unit, apart from its words
+    worth: list[float]  # of each unit, apart from its words
     word_scale: Sequence[float]  # how much each unit's words count
     kept: bytearray = field(init=False)
 

@@ -11,17 +11,18 @@ LONG_STRING = 200
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # the last quote is missing where a host cut the output
 JSON_START = re.compile(r'\s*+(?:\[\s*+)*+(?:\{\s*+"|(?<=[\[\s])"|"(?:[^"\\\n]|\\.){0,200}+":)')
 
-_LONG_LINES = re.compile(rf"^.{{{LONG_LINE},}}", re.MULTILINE)
 _STRING_OR_RECORD_END = re.compile(rf'{STRING}|\}},(?= ?(?:"[^"\\]{{0,200}}": ?)?\{{)|\],(?= ?\[)')
 _ESCAPE = re.compile(r"\\.")
 
 
 def breaks(text: str) -> Iterator[int]:
     """The offsets at which the file has a line break that the text lacks."""
-    for line in _LONG_LINES.finditer(text):
-        if not JSON_START.match(text, *line.span()):
+    stop = -1
+    for length in map(len, text.split("\n")):
+        begin, stop = stop + 1, stop + 1 + length
+        if length < LONG_LINE or not JSON_START.match(text, begin, stop):
             continue
-        for token in _STRING_OR_RECORD_END.finditer(text, *line.span()):
+        for token in _STRING_OR_RECORD_END.finditer(text, begin, stop):
             start, end = token.span()
             if text[start] != '"':
                 yield end

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate, chain, groupby
 
@@ -12,11 +13,10 @@ from windowkeeper.elide.kinds import uncoloured
 from windowkeeper.elide.kinds.json_records import add_json
 from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN
 from windowkeeper.elide.units import Units
-from windowkeeper.elide.words import terms, words
+from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 
 LONG_JSON_LINE = 200
-MOST_FOCUS_WORDS = 20
 _EXIT_STATUS = re.compile(r"(?i)\W*(?:process )?(?:exit(?:ed)?|return) ?(?:with )?(?:code|status)")
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 
@@ -54,36 +54,24 @@ class Outline:
     @cached_property
     def words(self) -> list[tuple[str, ...]]:
         texts = map(uncoloured, self.texts) if "\x1b" in self.text else self.texts
-        return [tuple(sorted(words(text))) for text in texts]
+        return list(map(words, texts))
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
         return frozenset(chain.from_iterable(self.words))
 
-    @cached_property
-    def _units_by_term(self) -> dict[str, list[int]]:
-        units: dict[str, list[int]] = {}
-        for index, text in enumerate(self.texts):
-            for term in terms(text):
-                units.setdefault(term, []).append(index)
-        return units
-
-    def sharing(self, wanted: set[str]) -> dict[int, float]:
-        """Each of these terms gives one point, shared among the units that have it."""
-        points: dict[int, float] = {}
-        for term in sorted(wanted & self._units_by_term.keys()):
-            units = self._units_by_term[term]
-            for index in units:
-                points[index] = points.get(index, 0) + 1 / len(units)
-        return points
-
-    def about(self, focus: str) -> dict[int, float]:
-        """The same for a text's terms, and for its distinctive words."""
-        points = self.sharing(terms(focus))
-        for word in sorted(words(focus) & self.vocabulary)[:MOST_FOCUS_WORDS]:
-            units = [index for index, found in enumerate(self.words) if word in found]
-            points |= {index: points.get(index, 0) + 1 / len(units) for index in units}
-        return points
+    def units_with(self, needles: Iterable[str], most: int) -> dict[str, list[int]]:
+        """For each lower-case needle, the units of its first `most` occurrences, in any case."""
+        # Lowering must not move any offset, as it would for a dotted capital I.
+        text = self.text.replace("\u0130", "I").lower()
+        found: dict[str, list[int]] = {}
+        for needle in needles:
+            at = text.find(needle)
+            while at >= 0 and len(found.setdefault(needle, [])) < most:
+                unit = bisect_right(self.offsets, at) - 1
+                found[needle].append(unit)
+                at = text.find(needle, self.offsets[unit + 1])
+        return found
 
     @cached_property
     def offsets(self) -> list[int]:

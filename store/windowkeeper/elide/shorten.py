@@ -11,7 +11,7 @@ from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt, fill_
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render
 from windowkeeper.elide.repeats import fold_repeats
-from windowkeeper.elide.worth import Evidence
+from windowkeeper.elide.worth import Evidence, favour
 from windowkeeper.tokens import count_each, count_tokens
 
 
@@ -56,8 +56,9 @@ def _start(outline: Outline, room: int) -> bytes:
 
 def _best(outline: Outline, focus: str) -> Callable[[int], bytes]:
     evidence = Evidence(focus, [outline])
-    rated = evidence.excerpt(outline, evidence.result_signs(outline), focus)
-    worth = evidence.word_worth()
+    rated = evidence.excerpt(outline, evidence.result_signs(outline))
+    favour([rated], focus)
+    worth = evidence.word_worth([outline])
 
     def choose(room: int) -> bytes:
         excerpt = Excerpt(outline, rated.worth, rated.word_scale)

@@ -6,48 +6,52 @@ benchmarks/fit_worth.py fits the weights to what models went on to use in record
 from __future__ import annotations
 
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain, groupby
 from math import exp, log, log1p
 from operator import mul
 
 from windowkeeper.elide.choose import Excerpt
-from windowkeeper.elide.kinds.shape import VITAL
+from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
 from windowkeeper.elide.outline import Outline
-from windowkeeper.elide.words import pattern, terms, words
+from windowkeeper.elide.words import terms, words
 
 WORD_WEIGHTS = {
-    "said": 0.7,  # how often the model has used it
-    "results": 0.37,  # how many results have it
-    "lines": 0.4,  # how many lines have it
-    "familiar": 0.55,  # it looks like a word that the model took from a result
-    "related": 0.4,  # its parts are in the task
-    "path": 0.5,
-    "camel": 0.3,
-    "clock": -0.6,
+    "said": 0.62,  # how often the model has used it
+    "results": 0.41,  # how many results have it
+    "lines": 0.49,  # how many lines of each have it
+    "familiar": 0.42,  # it looks like a word that the model took from a result
+    "related": 0.3,  # its parts are in the task
+    "path": 0.17,
+    "camel": 0.2,
+    "clock": -0.62,
 }
 RESULT_WEIGHTS = {
-    "crowded": -0.52,  # how many words it has
-    "drawn_on": 1.35,  # the share of them that the model has used
+    "crowded": -0.44,  # how many words it has
+    "drawn_on": 1.29,  # the share of them that the model has used
     "file": 0.55,
-    "current": 0.3,  # it came after the current request
+    "current": 0.31,  # it came after the current request
 }
 LINE_WEIGHTS = {
-    "rating": 0.27,  # by its kind of output
-    "named": 0.9,  # it has a word of the task or the latest calls
-    "topical": 0.24,  # it has their ordinary words
+    "rating": 0.23,  # by its kind of output
+    "named": 0.99,  # it has a word of the task or the latest calls
 }
-# What lines are worth apart from their words, where a usual word is worth 1. These are set, not
-# fitted: a model needs an error or the line that it asked for without ever quoting it.
-PLAIN_TOKEN = 0.002
-VITAL_LINE = 1.2
-FOCUS = 20.0  # for a word of the focus, shared among the lines that have it
 USUAL_RESULT = 100  # words
 
+# What lines are worth apart from their words, where a usual word is worth 1. These are set, not
+# fitted: a model needs an error, or the line that it asked for, without ever quoting it.
+PLAIN_TOKEN = 0.002
+VITAL_LINE = 14.0  # when it is the only one; the more there are, the less each stands out
+FOCUS = 30.0  # an id that was asked about, or any word of a query or of what to keep
+REQUEST = 4.0  # an ordinary word of the user's request
+MOST_NEEDLES = 30  # of a text that lines should be about
+COMMON_NEEDLE = 20  # lines; a word that so many have singles out none
+
+_CLASSES = str.maketrans(string.ascii_letters + string.digits, "a" * 26 + "A" * 26 + "9" * 10)
 _PATH = re.compile(r"/|\.[a-z]{1,4}$")
-_CAMEL = re.compile(r"[a-z][A-Z]")
-_CLOCK = re.compile(r"\d\d:\d\d")
 
 
 class Evidence:
@@ -57,46 +61,36 @@ class Evidence:
         self, task: str, outlines: Iterable[Outline], said: Iterable[Iterable[str]] = ()
     ) -> None:
         """`task` is the request with the latest calls, and `said` the words of each model step."""
-        self._words, self._terms = words(task), terms(task)
-        self._said = Counter(word for step in said for word in step)
-        self._results: Counter[str] = Counter()
-        self._lines: Counter[str] = Counter()
-        for outline in outlines:
-            self._results.update(outline.vocabulary)
-            self._lines.update(word for line in outline.words for word in line)
+        outlines = list(outlines)
+        self._words, self._terms = set(words(task)), set(terms(task))
+        self._said = Counter(chain.from_iterable(said))
+        self._results = Counter(chain.from_iterable(o.vocabulary for o in outlines))
+        self._lines = Counter(chain.from_iterable(chain.from_iterable(o.words for o in outlines)))
         self._familiar = {_look(word)[0] for word in self._said if word in self._results}
 
-    def word_worth(self) -> dict[str, float]:
-        weights = list(WORD_WEIGHTS.values())
-        return {word: _odds(weights, self.word_signs(word)) for word in self._results | self._said}
+    def word_worth(
+        self, outlines: Iterable[Outline], others: Iterable[str] = ()
+    ) -> dict[str, float]:
+        found = set(others).union(*(outline.vocabulary for outline in outlines))
+        return {word: _word_odds(self._tally(word)) for word in found}
 
-    def excerpt(
-        self, outline: Outline, result_signs: Sequence[float], focus: str = "", fade: float = 1.0
-    ) -> Excerpt:
-        scale = fade * _odds(RESULT_WEIGHTS.values(), result_signs)
-        signs = self.line_signs(outline)
-        odds = {line: scale * _odds(LINE_WEIGHTS.values(), line) for line in set(signs)}
-        scales = [odds[line] for line in signs]
+    def excerpt(self, outline: Outline, signs: Sequence[float], fade: float = 1.0) -> Excerpt:
+        """An empty excerpt, with the worth of each line. `signs` are the result's."""
+        scale = fade * _odds(RESULT_WEIGHTS.values(), signs)
+        lines = self.line_signs(outline)
+        odds = {line: scale * _odds(LINE_WEIGHTS.values(), line) for line in set(lines)}
+        scales = [odds[line] for line in lines]
+        vital = fade * VITAL_LINE / max(1, sum(r >= VITAL for r in outline.weights)) ** 0.75
         worth = [
-            fade * VITAL_LINE * (rating / VITAL) ** 2
-            if rating >= VITAL
+            vital * (rating / VITAL) ** 2
+            if rating > NOTABLE
             else PLAIN_TOKEN * odds * rating * size
             for odds, rating, size in zip(scales, outline.weights, outline.tokens, strict=True)
         ]
-        for index, share in outline.about(focus).items() if focus else ():
-            worth[index] += FOCUS * share
         return Excerpt(outline, worth, scales)
 
     def word_signs(self, word: str) -> tuple[float, ...]:
-        look, parts, *shape = _look(word)
-        return (
-            log1p(self._said.get(word, 0)),
-            log(self._results.get(word, 1)),
-            log(self._lines.get(word, 1) / self._results.get(word, 1)),
-            look in self._familiar,
-            len(parts & self._terms) / (len(parts) + 0.5),
-            *shape,
-        )
+        return _word_signs(*self._tally(word))
 
     def result_signs(
         self,
@@ -110,19 +104,54 @@ class Evidence:
         used = len((self._said.keys() & outline.vocabulary).difference(call))
         return log((1 + size) / USUAL_RESULT), (used / (size + 5)) ** 0.5, is_file, current
 
-    def line_signs(self, outline: Outline) -> list[tuple[float, ...]]:
-        topical, unnamed = outline.sharing(self._terms), self._words.isdisjoint
-        return [
-            (log(rating), not unnamed(line), round(log1p(topical.get(index, 0)), 1))
-            for index, (rating, line) in enumerate(zip(outline.weights, outline.words, strict=True))
-        ]
+    def line_signs(self, outline: Outline) -> list[tuple[float, bool]]:
+        unnamed = map(self._words.isdisjoint, outline.words)
+        return [(log(r), not plain) for r, plain in zip(outline.weights, unnamed, strict=True)]
+
+    def _tally(self, word: str) -> tuple[float, ...]:
+        look, parts, shape = _look(word)
+        related = len(self._terms.intersection(parts)) / (len(parts) + 0.5) if parts else 0
+        counts = self._said.get(word, 0), self._results.get(word, 1), self._lines.get(word, 1)
+        return *counts, look in self._familiar, related, *shape
+
+
+def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = FOCUS) -> None:
+    """Shares the worth of each word of `about` among the few lines that have it."""
+    worth = dict.fromkeys(terms(about), term_worth) | {word.lower(): FOCUS for word in words(about)}
+    needles = sorted(worth, key=lambda needle: -worth[needle])
+    lines: dict[str, list[tuple[Excerpt, int]]] = {}
+    for excerpt in excerpts if needles else ():
+        for needle, units in excerpt.outline.units_with(
+            needles[:MOST_NEEDLES], COMMON_NEEDLE
+        ).items():
+            lines.setdefault(needle, []).extend((excerpt, unit) for unit in units)
+    for needle, found in lines.items():
+        for excerpt, unit in found if len(found) < COMMON_NEEDLE else ():
+            excerpt.worth[unit] += worth[needle] / len(found)
 
 
 def _odds(weights: Iterable[float], signs: Iterable[float]) -> float:
     return exp(sum(map(mul, weights, signs)))
 
 
+def _word_signs(said: float, results: float, lines: float, *rest: float) -> tuple[float, ...]:
+    return log1p(said), log(results), log(lines / results), *rest
+
+
+@lru_cache(maxsize=1 << 12)
+def _word_odds(tally: tuple[float, ...]) -> float:
+    return _odds(WORD_WEIGHTS.values(), _word_signs(*tally))
+
+
 @lru_cache(maxsize=1 << 15)
-def _look(word: str) -> tuple[str, frozenset[str], bool, bool, bool]:
-    path, camel, clock = (bool(sign.search(word)) for sign in (_PATH, _CAMEL, _CLOCK))
-    return pattern(word), frozenset(terms(word)), path, camel, clock
+def _look(word: str) -> tuple[str, tuple[str, ...], tuple[bool, ...]]:
+    """Its pattern, in which `HAT045` and `ORD7` are both `A9`; its ordinary words; its shape."""
+    classes = word.translate(_CLASSES)
+    is_path = ("/" in word or "." in word) and bool(_PATH.search(word))
+    shape = is_path, "aA" in classes, "99:99" in classes
+    return _pattern(classes), terms(word) if "aaaa" in classes else (), shape
+
+
+@lru_cache(maxsize=1 << 12)
+def _pattern(classes: str) -> str:
+    return "".join(symbol for symbol, _ in groupby(classes))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from windowkeeper.elide.kinds.rows import odd_rows
-from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SCAFFOLD, TROUBLE, VITAL
+from windowkeeper.elide.kinds.shape import NOTABLE, SCAFFOLD, VITAL, trouble_rating
 from windowkeeper.elide.layout import LONG_STRING, STRING
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _UNIT = re.compile(
 )
 _CELL = re.compile(rf'"([^"\\]{{1,60}})": ?({STRING}|[\w.+-]+)')
 _ID_FIELD = re.compile(r'\s*"(?:\w*(?:_id|Id|ID|_number)|id|uid|key|name|title|url|path)": ?["\d]')
-_BAD_NEWS = re.compile(r'"(?:errors?|exception)": ?(?!null|false|""|\[\]|0)')
+_BAD_NEWS = re.compile(r'"errors?": ?+(?!null|false|""|\[\]|0)')
 
 
 @dataclass(slots=True)
@@ -66,17 +66,17 @@ def _add_member(units: Units, text: str, parent: int) -> None:
                 units.parents[index] = first
         units.kind = kind if len(text) > 4 * LONGEST_FIELD else units.kind
         return
-    troubled = _BAD_NEWS.search(text) or TROUBLE.search(text.partition(":")[2].lower(), 0, 200)
-    is_scaffold = text.rstrip().endswith(("{", "[")) or not text.strip("]}, \r\n")
-    units.spacious.add(
-        units.add(text, SCAFFOLD if is_scaffold else NOTABLE if troubled else PLAIN, parent)
-    )
+    if text.rstrip().endswith(("{", "[")) or not text.strip("]}, \r\n"):
+        rating = SCAFFOLD
+    else:
+        rating = VITAL if _BAD_NEWS.search(text) else trouble_rating(text)
+    units.spacious.add(units.add(text, rating, parent))
 
 
 def _close(units: Units, container: _Container) -> None:
     members = container.members
     if container.id_field is not None:
-        units.weights[container.id_field] = NOTABLE
+        units.weights[container.id_field] = max(units.weights[container.id_field], NOTABLE)
         for member in members:
             if member != container.id_field and units.parents[member] == container.opener:
                 units.parents[member] = container.id_field
@@ -90,4 +90,4 @@ def _close(units: Units, container: _Container) -> None:
         for start, end in (rows[row] for row in chosen):
             for index in range(start, min(end, start + 12)):
                 if units.weights[index] > SCAFFOLD:
-                    units.weights[index] = max(units.weights[index], weight / (end - start) ** 0.5)
+                    units.weights[index] = max(units.weights[index], weight)

@@ -6,9 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, TROUBLE, VITAL, Shape, share
+from windowkeeper.elide.kinds.shape import (
+    NOISE,
+    NOTABLE,
+    PLAIN,
+    VITAL,
+    Shape,
+    share,
+    trouble_rating,
+)
 
-CONTEXT = 2  # lines on each side of an error
 ENDING = 3
 
 _LOG_LINE = re.compile(
@@ -36,16 +43,14 @@ def shape(lines: Sequence[str]) -> Shape | None:
         if pattern in seen:
             continue  # the first of like lines stands for the rest
         seen.add(pattern)
-        if TROUBLE.search(pattern.lower()):
-            for near in range(max(0, index - CONTEXT), min(len(lines), index + CONTEXT + 1)):
-                weights[near] = max(weights[near], NOTABLE)
-            weights[index] = 2 * VITAL
+        if (rating := trouble_rating(lines[index])) > PLAIN:
+            weights[index] = max(rating, VITAL)
         else:
             warns = _WARNING.search(pattern.lower())
             weights[index] = max(weights[index], NOTABLE if warns else PLAIN)
     for index in range(max(0, len(lines) - ENDING), len(lines)):
-        weights[index] = max(weights[index], NOTABLE)
-    return Shape("log", weights, _tracebacks(lines))
+        weights[index] = max(weights[index], VITAL if index == len(lines) - 1 else NOTABLE)
+    return Shape("log", with_context(weights), _tracebacks(lines))
 
 
 def _tracebacks(lines: Sequence[str]) -> list[int]:

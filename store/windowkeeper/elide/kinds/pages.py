@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, VITAL, Shape, share
+from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, share
 
 _NODE = re.compile(r"\s*(?:\[\w+\] \w|- \w+.*\[ref=|uid=\w+ \w|StaticText |- (?:text|/url):)")
 _TAG = re.compile(r"\s*</?[a-zA-Z!][^>]*>")
@@ -29,9 +29,7 @@ def shape(lines: Sequence[str]) -> Shape | None:
         was_hidden = hidden
         for closing in _HIDDEN.findall(line) if is_html else ():
             hidden = not closing
-        if _PLACE.match(line):
-            weights.append(VITAL)
-        elif _CONTROL.search(line):
+        if _PLACE.match(line) or _CONTROL.search(line):
             weights.append(NOTABLE)
         elif hidden or was_hidden or (is_html and _HIDDEN.search(line)):
             weights.append(NOISE / 3)

@@ -7,13 +7,38 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 # What a line is worth before its words are counted.
-SCAFFOLD, NOISE, PLAIN, NOTABLE, VITAL = 0.05, 0.3, 1.0, 3.0, 12.0
+SCAFFOLD = 0.05  # brackets, and what only holds a page together
+NOISE = 0.3
+PLAIN = 1.0
+NOTABLE = 3.0
+CONTEXT = 9.0  # beside an error
+VITAL = 12.0  # an odd row
+ALARM = 20.0  # an error
 SAMPLE = 200  # lines that decide the kind
 
 TROUBLE = re.compile(
     r"\b(?:error|fatal|panic|exception|traceback|fail(?:ed|ure|ing)?|denied|refused|forbidden"
     r"|not found|timed out|segmentation fault|critical)\b|[a-z](?:error|exception)\b|^e {2,}"
 )
+# A program's own report of a failure, as against text that mentions one.
+_DIAGNOSTIC = re.compile(
+    r"(?:\b(?:error|fatal|panic)|Error|Exception)(?:\[\w+\]| \w+\d)?: \S"
+    r"|\b(?:ERROR|FATAL|FAIL|FAILED|CRITICAL)\b|^E {2,}\S|npm ERR!|Segmentation fault"
+)
+
+
+def trouble_rating(line: str) -> float:
+    if not TROUBLE.search(line[:200].lower()) and "ERR!" not in line:
+        return PLAIN
+    return ALARM if _DIAGNOSTIC.search(line, 0, 200) else NOTABLE
+
+
+def with_context(weights: list[float]) -> list[float]:
+    """Raises the lines around each error."""
+    for index in [index for index, weight in enumerate(weights) if weight >= ALARM]:
+        for near in range(max(0, index - 1), min(len(weights), index + 3)):
+            weights[near] = max(weights[near], CONTEXT)
+    return weights
 
 
 @dataclass(slots=True)

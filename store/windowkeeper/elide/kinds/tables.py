@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from windowkeeper.elide.kinds.rows import odd_rows
-from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SAMPLE, TROUBLE, VITAL, Shape
+from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SAMPLE, VITAL, Shape, trouble_rating
 
 SEPARATORS = [re.compile(p) for p in (r"\|", r"(?<=\S)\t", r",(?! )", ";", r"(?<=\S) {2,}")]
 
@@ -27,10 +27,10 @@ def _table(lines: Sequence[str], separator: re.Pattern[str], width: int) -> Shap
     cells = [separator.split(line) for line in lines]
     header, *body = (index for index, row in enumerate(cells) if len(row) >= width)
     odd = odd_rows([list(enumerate(map(str.strip, cells[index]))) for index in body])
-    weights = [VITAL if TROUBLE.search(line.lower(), 0, 200) else PLAIN for line in lines]
+    weights = list(map(trouble_rating, lines))
     parents = [-1] * len(lines)
-    weights[header] = VITAL
+    weights[header] = NOTABLE
     for row, index in enumerate(body):
         parents[index] = header
-        weights[index] = VITAL if row in odd else NOTABLE if row == 0 else PLAIN
+        weights[index] = max(weights[index], VITAL if row in odd else PLAIN if row else NOTABLE)
     return Shape("table", weights, parents)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from windowkeeper.elide.choose import Bundle, Cover, Excerpt, fill_small_gaps
 from windowkeeper.elide.render import render
 from windowkeeper.elide.words import words
-from windowkeeper.elide.worth import Evidence
+from windowkeeper.elide.worth import REQUEST, Evidence, favour
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.archive import media_markers
@@ -19,10 +19,10 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 LATEST_STEPS = 4  # those whose words say what the model is doing
-LONGEST_FOCUS = 300  # characters of a call: more is content to write, not a query
+LONGEST_FOCUS = 300  # characters of a call or a request: the rest is content, not a query
 
 # Worth, where a usual word of a result is worth 1.
-RECENT_TURN = 22.0
+RECENT_TURN = 18.0
 PINNED_TURN = 2.0
 STEP = 0.2
 OWN_WORD = 2.0  # a word in the model's own message, or in a result too small to shorten
@@ -59,11 +59,9 @@ class Spender:
         self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
         self._turn_worth = dict.fromkeys(holds.pins(window, policy), PINNED_TURN)
         self._turn_worth |= dict.fromkeys(holds.recent(window, policy), RECENT_TURN)
-        self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, 100)) ** 0.5
+        self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, USUAL_ROOM)) ** 0.5
         self._evidence = evidence_of(window, policy, focus)
-        self._word_worth = self._evidence.word_worth()
         self._fades = _fades(window)
-        self._rated: dict[Piece, Excerpt] = {}
 
     def is_wanted_back(self, edge: int) -> bool:
         """Whether a request since `edge` names something that an earlier cut left out."""
@@ -77,14 +75,18 @@ class Spender:
         )
 
     def excerpt_new(self, pieces: Sequence[Piece], room: int) -> dict[int, Edit]:
-        excerpts = self._excerpts(pieces, as_asked=True)
+        excerpts = self._excerpts(pieces)
+        for piece, excerpt in excerpts.items():
+            if call := self._window.by_number.get(piece.call or 0):
+                favour([excerpt], call.part.text[:LONGEST_FOCUS])
         room -= sum(map(least, pieces))
         pictures = set()
         for piece in reversed(excerpts):
             if 0 < (cost := sum(item.tokens for item in piece.part.media)) <= room:
                 pictures.add(piece)
                 room -= cost
-        Cover(self._word_worth).spend([Bundle(list(excerpts.values()), is_open=True)], room)
+        offers = [Bundle(list(excerpts.values()), is_open=True)]
+        self._cover(offers).spend(offers, room)
         return self._edits(excerpts, pictures)
 
     def excerpt_past(
@@ -100,13 +102,13 @@ class Spender:
 
         Together they take `room` tokens, and their originals about `originals`.
         """
-        cover, fixed = Cover(self._word_worth), self._excerpts(old)
+        fixed, excerpts = self._excerpts(old), {turn: self._excerpts(turn.pieces) for turn in loose}
+        bundles = {turn: self._bundle(turn, excerpts[turn], originals) for turn in loose}
+        offers = [Bundle(list(fixed.values()), is_open=True), *bundles.values()]
+        cover = self._cover(offers)
         for piece in (piece for turn in staying for piece in turn.pieces if piece not in fixed):
             edit = edits.get(piece.number)
             cover.mark_shown(words(edit.text) if edit else piece.words)
-        excerpts = {turn: self._excerpts(turn.pieces) for turn in loose}
-        bundles = {turn: self._bundle(turn, excerpts[turn], originals) for turn in loose}
-        offers = [Bundle(list(fixed.values()), is_open=True), *bundles.values()]
         cover.spend(offers, room, int((1 - UNCONDITIONAL) * room), self._least_ratio)
         kept = {turn for turn, bundle in bundles.items() if bundle.is_open}
         for turn in kept:
@@ -117,27 +119,27 @@ class Spender:
         shown = sorted({word for p in turn.pieces if p not in excerpts for word in p.words})
         # A step is worth a little in itself: it tells the model what it has done already.
         worth = self._turn_worth.get(turn, STEP * self._fades[turn.pieces[-1]])
-        words = dict.fromkeys(shown, OWN_WORD)
+        own = dict.fromkeys(shown, OWN_WORD)
         load = min(0.5, whole(turn) / originals)
-        return Bundle(list(excerpts.values()), barest(turn), worth, words, load)
+        return Bundle(list(excerpts.values()), barest(turn), worth, own, load)
 
-    def _excerpts(self, pieces: Iterable[Piece], as_asked: bool = False) -> dict[Piece, Excerpt]:
+    def _cover(self, offers: list[Bundle]) -> Cover:
+        excerpts = [excerpt for bundle in offers for excerpt in bundle.excerpts]
+        favour(excerpts, self._focus)
+        favour(excerpts, " ".join(p.part.text[:LONGEST_FOCUS] for p in self._request), REQUEST)
+        own = (word for bundle in offers for word in bundle.words)
+        return Cover(self._evidence.word_worth((excerpt.outline for excerpt in excerpts), own))
+
+    def _excerpts(self, pieces: Iterable[Piece]) -> dict[Piece, Excerpt]:
         """Empty excerpts of those pieces that a marker would shorten."""
-        window, excerpts = self._window, {}
-        for piece in pieces:
-            if least(piece) >= piece.tokens:
-                continue
-            if piece not in self._rated:
-                request = self._request[0].number if self._request else 0
-                signs = result_signs(window, self._evidence, piece, request)
-                call = window.by_number.get(piece.call or 0) if as_asked else None
-                focus = f"{self._focus}\n{call.part.text[:LONGEST_FOCUS]}" if call else self._focus
-                self._rated[piece] = self._evidence.excerpt(
-                    piece.outline, signs, focus, self._fades[piece]
-                )
-            rated = self._rated[piece]
-            excerpts[piece] = Excerpt(rated.outline, rated.worth, rated.word_scale)
-        return excerpts
+        evidence, request = self._evidence, self._request[0].number if self._request else 0
+        return {
+            p: evidence.excerpt(
+                p.outline, result_signs(self._window, evidence, p, request), self._fades[p]
+            )
+            for p in pieces
+            if least(p) < p.tokens
+        }
 
     def _edits(
         self, excerpts: dict[Piece, Excerpt], pictures: Collection[Piece] = ()
