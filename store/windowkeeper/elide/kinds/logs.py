@@ -14,6 +14,7 @@ from windowkeeper.elide.kinds.shape import (
     Shape,
     share,
     trouble_rating,
+    with_context,
 )
 
 ENDING = 3
