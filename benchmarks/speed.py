@@ -143,7 +143,8 @@ def memory(args):
 
 
 def lookups(args):
-    """A look-up over stdio, and as a command / the same in Python"""
+    """A look-up over stdio / the same in Python; and as a command / `python -c pass`"""
+    bare = typical(doors.run, [sys.executable, "-c", "pass"])
     for steps in (20, int(1000 * args.scale)):
         with new_keeper() as keeper, serving(SERVER, keeper.home) as server:
             for new in inputs.synthetic(steps, 4000):
@@ -168,7 +169,7 @@ def lookups(args):
                 )
                 if command:
                     seconds = typical(doors.run, [COMMAND, *command], keeper.home)
-                    show(f"  windowkeeper {command[0]}", seconds, direct)
+                    show(f"  windowkeeper {command[0]}", seconds, bare)
 
 
 def typical(work, *arguments, **options):
