@@ -66,9 +66,10 @@ class Windows:
             raise damaged("a window") from None
         numbers = [n for first, last in layout.get("pieces", []) for n in range(first, last + 1)]
         numbers += range(covered + 1, (last_part or covered) + 1)
+        folder = f"{self._home / str(row.id)}{os.sep}"
         return Window(
             format,
-            f"{self._home / str(row.id)}{os.sep}",
+            folder,
             messages.load_pieces(db, row.id, format, numbers, known.by_number if known else None),
             {number: _edit(db, row.id, number, window_id) for number in layout.get("edited", [])},
             [_gap(fields) for fields in layout.get("gaps", [])],
@@ -76,7 +77,8 @@ class Windows:
             row.iteration,
             Calibration(*json.loads(row.calibration or "[]")),
             layout.get("pins_blocked_at"),
-            layout.get("cut_at", 0),
+            # Once the home has moved, the next cut spares nothing, and so respells every marker.
+            layout.get("cut_at", 0) if layout.get("folder") == folder else 0,
         )
 
 
@@ -89,6 +91,7 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
         "archive_lines": after.archive_lines,
         "pins_blocked_at": after.pins_blocked_at,
         "cut_at": after.cut_at,
+        "folder": after.folder,
     }
     window_id = db.execute(
         "INSERT INTO windows (conversation_id, last_part, layout) VALUES (?, ?, ?)",
