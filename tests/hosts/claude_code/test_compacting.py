@@ -171,3 +171,16 @@ def test_a_budget_compacts_between_turns_once_above_it_or_once_the_cache_is_cold
         after = terminal.type("Go on")
     assert len(own_part(after)) < len(own_part(before)) / 3 and not terminal.api.summaries
     assert all(re.match("Compacted the messages", line) for line in terminal.lines)
+
+
+def test_a_subagent_is_compacted_apart_from_its_parent(machine):
+    task = use("Agent", description="trace", prompt="Trace every lot", run_in_background=False)
+    calls = [listing(f"lot{number}", 700) for number in range(6)]
+    with machine.plug_in().terminal(CLAUDE_CODE_AUTO_COMPACT_WINDOW="100000") as terminal:
+        api = terminal.api
+        api.count = lambda _: 95_000 if len(api.requests) == 7 else 1000
+        parent = terminal.type("Delegate", task, *calls, say("Traced"))
+    before, after = api.requests[6:8]
+    assert len(own_part(after)) < len(own_part(before)) / 2 and "Trace every lot" in sent(after)
+    assert_paired(after)
+    assert not api.summaries and not has_marker(parent) and not machine.failures()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from windowkeeper.elide.words import words
 from windowkeeper.mirroring import REMINDER
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
@@ -23,6 +24,7 @@ KEPT_TOOLS = ["ExitPlanMode", QUESTION, "Skill"]
 OPEN_MESSAGES = 3  # notifications since the last request: one of them may be the task in hand
 _SUMMARY = "This session is being continued from a previous conversation"
 _REFUSAL = re.compile(r"The user doesn't want to proceed with this tool use.{,200}the user said:")
+_ONLY_MARKERS = re.compile(r"(?:\[\.\.\. [^\n]*\]\n?)+")
 _ECHO = re.compile(  # of /compact itself, in each of the forms that the host gives it
     rf"(?:{re.escape(RELAYED)})?/compact(?:\s|$)"
     r"|<command-name>/compact<|<local-command-caveat>|<local-command-stdout>Compacted"
@@ -32,13 +34,14 @@ _ECHO = re.compile(  # of /compact itself, in each of the forms that the host gi
 def cut(window: Window, policy: Distill, focus: str = "") -> Revision | None:
     """A window within the budget, or None if that would cost any of the user's words."""
     unfit = {turn for turn in window.turns if not all(map(fits_a_row, turn.pieces))}
-    swept = revise(window, policy, unfit | _spent_host_text(window), notice_room=0)
+    spent = _spent_host_text(window) | _spent_steps(window, policy, focus)
+    swept = revise(window, policy, unfit | spent, notice_room=0)
     start = _refusals_as_answers(_without_media(without_thinking(swept.after, policy)))
     made = distill(start, policy, cold=False, focus=focus) or Revision(start, start)
     as_stored = [window.by_number[piece.number] for piece in made.after.pieces]
     after = _without_media(replace(made.after, pieces=as_stored))
-    words = [turn for turn in start.turns if turn.speaker == "user" or _is_summary(turn)]
-    pieces = [p for turn in [*words, *holds.kept_tool(start, policy)] for p in turn.pieces]
+    said = [turn for turn in start.turns if turn.speaker == "user" or _is_summary(turn)]
+    pieces = [p for turn in [*said, *holds.kept_tool(start, policy)] for p in turn.pieces]
     if after.size > policy.budget_tokens or any(
         p.number not in after.by_number or (not p.part.media and after.text_of(p) != p.part.text)
         for p in pieces
@@ -66,6 +69,23 @@ def _spent_host_text(window: Window) -> set[Turn]:
                 recent.append(turn)
     kept = recent[-OPEN_MESSAGES:]
     return echoes | {turn for turn in spent if turn not in kept and not _is_summary(turn)}
+
+
+def _spent_steps(window: Window, policy: Distill, focus: str) -> set[Turn]:
+    """Steps that an earlier cut left only markers of. Each is cheap, so they would pile up."""
+    held, wanted = holds.held_turns(window, policy), words(focus)
+    return {
+        turn
+        for turn in window.turns
+        if turn.results
+        and turn not in held
+        and all(
+            p.number in window.edits
+            and _ONLY_MARKERS.fullmatch(window.text_of(p))
+            and p.words.isdisjoint(wanted)
+            for p in turn.results
+        )
+    }
 
 
 def _refusals_as_answers(window: Window) -> Window:
