@@ -172,7 +172,13 @@ class WindowKeeper:
         return WindowView(row.format, window.tokens, _copied(sent) if copy else sent)
 
     def shorten_result(
-        self, conversation: str, tool: str, arguments: object, text: str, max_tokens: int
+        self,
+        conversation: str,
+        tool: str,
+        arguments: object,
+        text: str,
+        max_tokens: int,
+        max_bytes: int | None = None,
     ) -> str:
         """Stores one tool call with its result, and returns the result cut to `max_tokens`.
 
@@ -188,7 +194,9 @@ class WindowKeeper:
         row, window = self.store.snapshot(conversation)
         piece = next(p for p in reversed(window.pieces) if p.part.call_id == call_id)
         policy = Policy(strategy="shorten_result", budget_tokens=budget)
-        plan = partial(admit, policy=policy, result=piece.number, max_tokens=max_tokens)
+        plan = partial(
+            admit, policy=policy, result=piece.number, max_tokens=max_tokens, max_bytes=max_bytes
+        )
         compacting.carry_out(self.store, row, window, policy, plan, self.clock())
         return self.store.snapshot(conversation)[1].text_of(piece)
 

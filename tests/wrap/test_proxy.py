@@ -48,7 +48,6 @@ def test_what_is_no_bulky_result_passes_byte_for_byte(shared, line):
     assert shared.process.stdout.readline() == line.encode()
 
 
-@pytest.mark.xfail(reason="a lone line that the arguments name is not yet worth its marker")
 def test_lines_that_the_arguments_name_are_kept(shared):
     text = "".join(f"order ord_{n * 7919:x} was paid\n" for n in range(3000))
     lines = text.splitlines(keepends=True)[1000:2000:250]

@@ -19,7 +19,7 @@ from windowkeeper_mcp.wrap.results import Json, Size
 MOST_RESULTS = 200
 MOST_CHARACTERS = 10_000_000
 PATIENCE = 5  # seconds for which a result may wait on a locked database
-MARGIN = 0.85  # an excerpt's bytes per token differ from its original's
+NO_LIMIT = 10**12
 
 
 def measure(text: str) -> Size:
@@ -59,26 +59,17 @@ class Shelf:
 
         def shorten(text: str, room: Size) -> str:
             if text not in excerpts:
-                excerpts[text] = self._store(keeper, tool, arguments, text, sized(text), room)
+                self._results, self._characters = self._results + 1, self._characters + len(text)
+                tokens, size = (max(1, int(min(limit, NO_LIMIT))) for limit in room)
+                excerpts[text] = keeper.shorten_result(
+                    self._conversation, tool, arguments, text, tokens, size
+                )
             return excerpts[text]
 
         results.cut(result, fields, self._limit, sized, shorten)
         if excerpts:
             keeper.label(self._conversation, host="wrap")
         return True
-
-    def _store(
-        self, keeper: WindowKeeper, tool: str, arguments: object, text: str, size: Size, room: Size
-    ) -> str:
-        tokens = room.tokens
-        while True:
-            tokens = min(tokens, MARGIN * room.bytes * size.tokens / size.bytes)
-            self._results, self._characters = self._results + 1, self._characters + len(text)
-            budget = max(1, int(tokens))
-            excerpt = keeper.shorten_result(self._conversation, tool, arguments, text, budget)
-            size = measure(excerpt)
-            if size.bytes <= room.bytes or size.tokens > budget:  # it fits, or can get no smaller
-                return excerpt
 
     def _open(self, server: str) -> WindowKeeper:
         if self._keeper and self._results < MOST_RESULTS and self._characters < MOST_CHARACTERS:

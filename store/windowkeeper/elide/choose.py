@@ -10,7 +10,7 @@ from windowkeeper.elide.outline import Outline
 
 FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
-HOLE_PENALTY = 6  # tokens that a hole is worth avoiding beyond its price: blocks read better
+HOLE_PENALTY = 4  # tokens that a hole is worth avoiding beyond its price: blocks read better
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
 MOST_MISSES = 100  # choices too large for the room, before it counts as full
 SLACK = 0.85  # a choice this close to the best is taken without looking further
@@ -203,16 +203,3 @@ class Cover:
         for excerpt, units in trial.units:
             excerpt.release(units)
         return trial
-
-
-def fill_small_gaps(excerpt: Excerpt) -> None:
-    """Keeps every gap that costs no more than its marker would."""
-    kept, tokens = excerpt.kept, excerpt.outline.tokens
-    start = kept.find(0)
-    while start >= 0:
-        end = kept.find(1, start) % (len(kept) + 1)
-        if end - start <= HOLE and sum(tokens[start:end]) <= HOLE:
-            kept[start:end] = b"\1" * (end - start)
-        start = kept.find(0, end)
-    if sum(cost for cost, is_kept in zip(tokens, kept, strict=True) if not is_kept) <= FULL_MARKER:
-        kept[:] = b"\1" * len(kept)

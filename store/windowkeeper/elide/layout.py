@@ -11,7 +11,11 @@ LONG_STRING = 200
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # the last quote is missing where a host cut the output
 JSON_START = re.compile(r'\s*+(?:\[\s*+)*+(?:\{\s*+"|(?<=[\[\s])"|"(?:[^"\\\n]|\\.){0,200}+":)')
 
-_STRING_OR_RECORD_END = re.compile(rf'{STRING}|\}},(?= ?(?:"[^"\\]{{0,200}}": ?)?\{{)|\],(?= ?\[)')
+_RECORD_END = r'\},(?= ?(?:"[^"\\]{0,200}": ?)?\{)|\],(?= ?\[)'
+# Steps over all that cannot hold a break, up to a record's end or a string with escapes.
+_NEXT = re.compile(
+    rf'(?:[^"}}\]]++|"[^"\\]*+"|(?!{_RECORD_END})[}}\]])*+(?:(?P<string>{STRING})|(?P<end>..)|$)'
+)
 _ESCAPE = re.compile(r"\\.")
 
 
@@ -22,10 +26,10 @@ def breaks(text: str) -> Iterator[int]:
         begin, stop = stop + 1, stop + 1 + length
         if length < LONG_LINE or not JSON_START.match(text, begin, stop):
             continue
-        for token in _STRING_OR_RECORD_END.finditer(text, begin, stop):
-            start, end = token.span()
-            if text[start] != '"':
-                yield end
+        for token in _NEXT.finditer(text, begin, stop):
+            start, end = token.span("string")
+            if token["end"]:
+                yield token.end()
             elif end - start >= LONG_STRING:
                 escapes = _ESCAPE.finditer(text, start, end - 1)
                 yield from (escape.end() for escape in escapes if escape[0] == "\\n")

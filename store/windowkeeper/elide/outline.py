@@ -6,17 +6,15 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, chain
 
 from windowkeeper.elide import layout
 from windowkeeper.elide.kinds import uncoloured
-from windowkeeper.elide.kinds.json_records import add_json
 from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN
-from windowkeeper.elide.units import Units
+from windowkeeper.elide.splitting import split
 from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 
-LONG_JSON_LINE = 200
 _EXIT_STATUS = re.compile(r"(?i)\W*(?:process )?(?:exit(?:ed)?|return) ?(?:with )?(?:code|status)")
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 
@@ -24,10 +22,10 @@ _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 class Outline:
     def __init__(self, text: str) -> None:
         self.text = text
-        units = _split(text)
+        units = split(text)
         self.kind, self.texts, self.rows = units.kind, units.texts, units.rows
         self.weights, self.parents = units.weights, units.parents
-        self._spacious = units.spacious
+        self._spacious, self._skimmed = units.spacious, units.skimmed
         edges = [*range(min(4, len(self))), *range(max(0, len(self) - 3), len(self))]
         for index in edges[:1] + edges[-1:]:  # they say what a text is, and how it ended
             if self.weights[index] == PLAIN and not units.spacious:
@@ -54,7 +52,7 @@ class Outline:
     @cached_property
     def words(self) -> list[tuple[str, ...]]:
         texts = map(uncoloured, self.texts) if "\x1b" in self.text else self.texts
-        return list(map(words, texts))
+        return [() if i in self._skimmed else words(text) for i, text in enumerate(texts)]
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -88,26 +86,3 @@ class Outline:
         starts, begin, finish = self._line_starts, self.offsets[start], self.offsets[end]
         first, last = bisect_right(starts, begin), bisect_right(starts, finish - 1)
         return first, last, starts[first - 1] == begin and starts[last] == finish
-
-
-def _split(text: str) -> Units:
-    units = Units()
-    if layout.JSON_START.match(text) and text.lstrip()[0] != '"':
-        units.kind = "json"
-        add_json(units, text)
-        return units
-    largest = 0
-    for is_json, group in groupby(layout.split_lines(text), _is_json_line):
-        lines = list(group)
-        if is_json:
-            add_json(units, "".join(lines))
-            continue
-        readable = uncoloured("".join(lines)).replace("\r\n", "\n").split("\n")[: len(lines)]
-        kind = units.add_lines(lines, readable)
-        if len(lines) > largest:
-            units.kind, largest = kind, len(lines)
-    return units
-
-
-def _is_json_line(line: str) -> bool:
-    return len(line) >= LONG_JSON_LINE and line[0] in "{[" and bool(layout.JSON_START.match(line))

@@ -7,7 +7,9 @@ from itertools import groupby
 
 from windowkeeper.elide.marker import Span, counted, marker
 from windowkeeper.elide.outline import Outline
+from windowkeeper.tokens import count_tokens
 
+SHORT_MARKER = 8  # tokens
 LARGE_GAP = 60  # units from which a gap is worth a span of its own
 
 
@@ -18,6 +20,19 @@ def runs(kept: Sequence[int]) -> Iterator[tuple[bool, int, int]]:
         end = start + len(list(run))
         yield bool(is_kept), start, end
         start = end
+
+
+def without_small_gaps(outline: Outline, kept: Sequence[int], path: str) -> bytes:
+    """Keeps every gap that would save less than its marker costs."""
+    full = SHORT_MARKER + count_tokens(f"; all gaps -> {path}:10-99")
+    gaps = {(a, b): sum(outline.tokens[a:b]) for is_kept, a, b in runs(kept) if not is_kept}
+    # One of the short gaps has to pay for the span that covers them all.
+    paid = any(saved > full for (a, b), saved in gaps.items() if b - a < LARGE_GAP)
+    filled = bytearray(kept)
+    for (a, b), saved in gaps.items():
+        if saved <= (SHORT_MARKER if paid and b - a < LARGE_GAP else full):
+            filled[a:b] = b"\1" * (b - a)
+    return bytes(filled)
 
 
 def render(
@@ -33,6 +48,7 @@ def render(
     texts = outline.texts if exact else outline.shown
     all_runs = list(runs(kept))
     small = [(a, b) for is_kept, a, b in all_runs if not is_kept and b - a < LARGE_GAP]
+    widest = max(small, key=lambda gap: sum(outline.tokens[slice(*gap)]), default=None)
     out: list[str] = []
     for is_kept, start, end in all_runs:
         if is_kept:
@@ -40,8 +56,9 @@ def render(
             continue
         what = (labels or {}).get(start) or describe(outline, start, end)
         where: Span | None = Span(path, *outline.lines(start, end)[:2])
-        if len(small) > 1 and (start, end) == small[-1]:
-            what, where = f"{what}; all gaps", Span(path, *outline.lines(small[0][0], end)[:2])
+        if len(small) > 1 and (start, end) == widest:
+            what += "; all gaps"
+            where = Span(path, *outline.lines(small[0][0], small[-1][1])[:2])
         elif len(small) > 1 and end - start < LARGE_GAP:
             where = None
         opening = "\n" if out and not out[-1].endswith("\n") else ""

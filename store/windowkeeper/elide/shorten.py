@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 
-from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt, fill_small_gaps
+from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt
 from windowkeeper.elide.outline import Outline
-from windowkeeper.elide.render import render
+from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
 from windowkeeper.elide.worth import Evidence, favour
 from windowkeeper.tokens import count_each, count_tokens
@@ -27,10 +28,13 @@ def shorten(
 
     Markers point into `path`, which must hold `lay_out(text)`. Lines that share words with
     `focus` are preferred. A file keeps its start, exactly, and offers the rest by marker.
+    Bytes are those of a JSON string, which is how hosts measure a result.
     """
 
     def fullness(candidate: str) -> float:
-        size = len(candidate.encode()) / max_bytes if max_bytes else 0
+        size = (
+            len(json.dumps(candidate, ensure_ascii=False).encode()) / max_bytes if max_bytes else 0
+        )
         return max(size, count_tokens(candidate) / max(1, max_tokens))
 
     text = text.encode(errors="replace").decode()  # a lone surrogate cannot be counted or sent
@@ -40,7 +44,7 @@ def shorten(
     folded = fold_repeats(outline, path, dict[int, str](), is_file)
     if folded and fullness(folded.text) <= 1:
         return folded.text
-    choose = partial(_start, outline) if is_file else _best(outline, focus)
+    choose = partial(_start, outline) if is_file else _best(outline, focus, path)
     room = min(max_tokens, max_bytes or max_tokens) - FULL_MARKER
     while True:
         shortened = render(outline, choose(room), path, exact=is_file)
@@ -54,7 +58,7 @@ def _start(outline: Outline, room: int) -> bytes:
     return b"\1" * kept + bytes(len(outline) - kept)
 
 
-def _best(outline: Outline, focus: str) -> Callable[[int], bytes]:
+def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     evidence = Evidence(focus, [outline])
     rated = evidence.excerpt(outline, evidence.result_signs(outline))
     favour([rated], focus)
@@ -64,7 +68,6 @@ def _best(outline: Outline, focus: str) -> Callable[[int], bytes]:
         excerpt = Excerpt(outline, rated.worth, rated.word_scale)
         if room > 0:
             Cover(worth).spend([Bundle([excerpt], is_open=True)], room)
-            fill_small_gaps(excerpt)
-        return bytes(excerpt.kept)
+        return without_small_gaps(outline, excerpt.kept, path) if room > 0 else bytes(excerpt.kept)
 
     return choose

@@ -11,8 +11,9 @@ from windowkeeper.elide.kinds.shape import PLAIN
 ENORMOUS_LINE = 1000  # characters from which a line may be cut
 _ESCAPED_LINE = re.compile(r"(?<=\\n)")
 # After a sentence or a tag if there is one, else after a word. An id is never cut.
+# The first chunk is short, since it is shown with any other.
 _CHUNK = re.compile(
-    r".{1,400}\Z|.{100,400}(?:[.!?;] |[。！？\r]|>(?=<))|.{100,400}[\s,，、|]"  # noqa: RUF001
+    r"\A.{20,80}(?:\s|>)|.{1,400}\Z|.{100,400}(?:[.!?;] |[。！？\r]|>(?=<))|.{100,400}[\s,，、|]"  # noqa: RUF001
     r"|.{300}[!#-+\--~]{0,2000}",
     re.DOTALL,
 )
@@ -28,6 +29,7 @@ class Units:
     parents: list[int] = field(default_factory=list)
     rows: dict[int, int] = field(default_factory=dict)  # a record's first unit -> the one past it
     spacious: set[int] = field(default_factory=set)  # JSON whose outer white space may go
+    skimmed: range = range(0)  # blocks of many lines, whose words are not looked at
 
     def add(self, text: str, weight: float = PLAIN, parent: int = -1) -> int:
         self.texts.append(text)

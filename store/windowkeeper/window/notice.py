@@ -34,12 +34,17 @@ def join(earlier: Gap, later: Gap) -> Gap:
 
 
 def place_notices(
-    window: Window, gaps: Sequence[Gap], room: int, open_turn: Piece | None, terse: bool
+    window: Window,
+    gaps: Sequence[Gap],
+    room: int,
+    open_turn: Piece | None,
+    terse: bool,
+    settled: int,
 ) -> list[Gap]:
     """Words the gaps between the window's pieces, sharing notices until they fit `room`.
 
     `open_turn` is the piece from which a user message would end the model's thinking.
-    `terse` says only what must be said.
+    `terse` says only what must be said. Gaps before the piece `settled` share with no other.
     """
     orders = [piece.order for piece in window.pieces]
     by_place: dict[int, Gap] = {}
@@ -61,7 +66,7 @@ def place_notices(
 
     by_place = {place: worded(place, gap) for place, gap in by_place.items()}
     cost = sum(gap.tokens for gap in by_place.values())
-    counting = [place for place, gap in by_place.items() if gap.turns]
+    counting = [place for place, gap in by_place.items() if gap.turns and gap.at[1] >= settled]
     for place, following in pairwise(counting):
         if cost <= room:
             break

@@ -40,6 +40,7 @@ def revise(
     notice_room: int = NOTICE_ROOM,
     terse: bool = False,
     summary: str | None = None,
+    settled: int = 0,
 ) -> Revision:
     """Drops turns and sets the edits. A summary takes the place of all the gaps' notices."""
     turns = [turn for turn in window.turns if turn in drop]
@@ -58,7 +59,9 @@ def revise(
             gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
             notice_room = 0
         opening = next((turn.pieces[0] for turn in holds.open_turn(after, policy)), None)
-        after = replace(after, gaps=place_notices(after, gaps, notice_room, opening, terse))
+        after = replace(
+            after, gaps=place_notices(after, gaps, notice_room, opening, terse, settled)
+        )
     return Revision(window, without_stale_thinking(window, after, policy), dropped)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from windowkeeper.elide.kinds.rows import odd_rows
-from windowkeeper.elide.kinds.shape import NOTABLE, SCAFFOLD, VITAL, trouble_rating
+from windowkeeper.elide.kinds.shape import CONTEXT, NOTABLE, SCAFFOLD, VITAL, trouble_rating
 from windowkeeper.elide.layout import LONG_STRING, STRING
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SMALL_RECORD = 240  # characters up to which a flat record is one unit
 LONGEST_FIELD = 1000
+MANY_ROWS = 20
 
 _SCALARS = rf'(?:{STRING}|[^"{{}}\[\],\n]++)*+'
 _FLAT = rf'(?:{STRING}|[^"{{}}\[\]]++)'
@@ -86,7 +87,10 @@ def _close(units: Units, container: _Container) -> None:
     units.rows.update(rows)
     cells = [[c for text in units.texts[a:b][:40] for c in _CELL.findall(text)] for a, b in rows]
     # The first row shows the shape of the others.
-    for weight, chosen in ((NOTABLE, {0}), (VITAL, odd_rows(cells))):
+    for weight, chosen in (
+        (CONTEXT if len(rows) >= MANY_ROWS else NOTABLE, {0}),
+        (VITAL, odd_rows(cells)),
+    ):
         for start, end in (rows[row] for row in chosen):
             for index in range(start, min(end, start + 12)):
                 if units.weights[index] > SCAFFOLD:

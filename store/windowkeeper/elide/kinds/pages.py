@@ -9,6 +9,7 @@ from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, share
 
 _NODE = re.compile(r"\s*(?:\[\w+\] \w|- \w+.*\[ref=|uid=\w+ \w|StaticText |- (?:text|/url):)")
 _TAG = re.compile(r"\s*</?[a-zA-Z!][^>]*>")
+_DOCUMENT = re.compile(r"(?i)\s*<(?:!doctype html|html)")
 _PLACE = re.compile(r"(?i)\W*(?:current |page )(?:url|title):|\s*RootWebArea|.*<title>")
 _CONTROL = re.compile(
     r"\b(?:button|link|textbox|searchbox|combobox|checkbox|radio|menuitem|tab|option|heading"
@@ -20,7 +21,7 @@ _HIDDEN = re.compile(r"<(/?)(?:script|style|svg)\b")
 
 
 def shape(lines: Sequence[str]) -> Shape | None:
-    is_html = share(_TAG, lines) > 0.4
+    is_html = bool(_DOCUMENT.match(lines[0])) or share(_TAG, lines) > 0.4
     if not is_html and share(_NODE, lines) < 0.4:
         return None
     weights = []

@@ -18,13 +18,18 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 # Shares of the room, which is the budget less the floor.
-LOW_WATER = 0.35  # for the past, in a deep cut
-TAIL = 0.25  # of what earlier choices leave, for the turns since
+LOW_WATER = 0.3  # for the past, in a deep cut
+TAIL = 0.21  # of what earlier choices leave, for the turns since
 SETTLED = 0.75  # what earlier choices may fill before the cut is deep
-ANSWERS = 0.5  # beyond it, the oldest answers go
-OVERSIZED = (0.45, 0.7)  # for new results that do not fit: with a long past, and with none
+ANSWERS = 0.4  # beyond it, the oldest answers go
+OVERSIZED = (0.4, 0.6)  # for new results that do not fit: with a long past, and with none
 NOTICES = 0.04
 NOTICE = 50  # tokens set aside for one notice
+
+# A window that took this many model calls to fill may never fill again, so its first cut is gentle.
+SLOW_FILL = 11
+GENTLE_LOW_WATER = 0.5
+GENTLE_THRIFT = 0.25
 
 # A cut's time and memory follow the originals behind the window, so those have a limit too.
 MOST_ORIGINALS = 6  # budgets
@@ -35,7 +40,9 @@ class Cut:
     def __init__(self, window: Window, policy: Distill, budget: int, focus: str) -> None:
         self.window, self.policy, self.budget = window, policy, budget
         self.floor = Floor(window, policy, budget)
-        self.spender = Spender(window, policy, focus, budget - self.floor.size)
+        is_gentle = not window.cut_at and window.iteration >= SLOW_FILL
+        self.low_water, thrift = (GENTLE_LOW_WATER, GENTLE_THRIFT) if is_gentle else (LOW_WATER, 1)
+        self.spender = Spender(window, policy, focus, budget - self.floor.size, thrift)
         self.most_originals = max(FEWEST_ORIGINALS, MOST_ORIGINALS * budget)
         self.answers = holds.answers(window)
         self.folded = arrival_edits(window, against_earlier=False)
@@ -76,7 +83,7 @@ class Cut:
         kept, edits = self.spender.excerpt_past(
             staying, edits | new, old, self._loose(staying), allowance, originals
         )
-        revision = self._revise(staying | kept, edits, notices + NOTICE)
+        revision = self._revise(staying | kept, edits, 0, settled=edge)
         return revision if revision.after.size <= self.budget else None
 
     def _deep(self, room: int) -> Revision:
@@ -84,7 +91,10 @@ class Cut:
         left = max(0, room - wanted - NOTICE)
         answers = self._newest_answers(int(ANSWERS * left))
         left -= sum(map(whole, answers))
-        staying, allowance = self.floor.turns | answers, min(left, int(LOW_WATER * (left + wanted)))
+        staying, allowance = (
+            self.floor.turns | answers,
+            min(left, int(self.low_water * (left + wanted))),
+        )
         kept, edits = self.spender.excerpt_past(
             staying,
             edits,
@@ -138,7 +148,12 @@ class Cut:
         return [t for t in self.window.turns if t.speaker == "model" and t not in decided]
 
     def _revise(
-        self, staying: set[Turn], edits: dict[int, Edit], notice_room: int, terse: bool = False
+        self,
+        staying: set[Turn],
+        edits: dict[int, Edit],
+        notice_room: int,
+        terse: bool = False,
+        settled: int = 0,
     ) -> Revision:
         # Where the stored edit says the same, it stays, so that it counts as no change.
         stored = self.window.edits
@@ -146,4 +161,6 @@ class Cut:
             n: stored[n] for n, edit in edits.items() if n in stored and stored[n].text == edit.text
         }
         drop = set(self.window.turns) - staying
-        return revise(self.window, self.policy, drop, edits | same, notice_room, terse)
+        return revise(
+            self.window, self.policy, drop, edits | same, notice_room, terse, settled=settled
+        )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from windowkeeper.elide.choose import Bundle, Cover, Excerpt, fill_small_gaps
-from windowkeeper.elide.render import render
+from windowkeeper.elide.choose import Bundle, Cover, Excerpt
+from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.words import words
 from windowkeeper.elide.worth import REQUEST, Evidence, favour
 from windowkeeper.tokens import count_tokens
@@ -22,7 +22,7 @@ LATEST_STEPS = 4  # those whose words say what the model is doing
 LONGEST_FOCUS = 300  # characters of a call or a request: the rest is content, not a query
 
 # Worth, where a usual word of a result is worth 1.
-RECENT_TURN = 18.0
+RECENT_TURN = 23.0
 PINNED_TURN = 2.0
 STEP = 0.2
 OWN_WORD = 2.0  # a word in the model's own message, or in a result too small to shorten
@@ -32,7 +32,7 @@ AGEING = 0.05  # only enough that the newer of two copies wins: age predicts lit
 # Past this share of an allowance, a token must earn what it costs to write to the cache and to
 # read at every call. The larger the room, the less that is.
 UNCONDITIONAL = 0.2
-LEAST_RATIO = 0.3
+LEAST_RATIO = 0.34
 USUAL_ROOM = 4000
 
 
@@ -54,12 +54,14 @@ def result_signs(window: Window, evidence: Evidence, piece: Piece, request: int)
 
 
 class Spender:
-    def __init__(self, window: Window, policy: Distill, focus: str, room: int) -> None:
+    def __init__(
+        self, window: Window, policy: Distill, focus: str, room: int, thrift: float
+    ) -> None:
         self._window, self._focus = window, focus
         self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
         self._turn_worth = dict.fromkeys(holds.pins(window, policy), PINNED_TURN)
         self._turn_worth |= dict.fromkeys(holds.recent(window, policy), RECENT_TURN)
-        self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, USUAL_ROOM)) ** 0.5
+        self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, USUAL_ROOM)) ** 0.5 * thrift
         self._evidence = evidence_of(window, policy, focus)
         self._fades = _fades(window)
 
@@ -146,8 +148,10 @@ class Spender:
     ) -> dict[int, Edit]:
         edits, folder = {}, self._window.folder
         for piece, excerpt in excerpts.items():
-            fill_small_gaps(excerpt)
-            text = render(piece.outline, excerpt.kept, folder + piece.file)
+            path = folder + piece.file
+            text = render(
+                piece.outline, without_small_gaps(piece.outline, excerpt.kept, path), path
+            )
             if piece.part.media and piece not in pictures:
                 text = "\n".join(filter(None, [text, *media_markers(piece, folder)]))
                 edit = Edit(text, count_tokens(text) + piece.part.unseen_tokens)
