@@ -43,7 +43,7 @@ USUAL_RESULT = 100  # words
 
 # What lines are worth apart from their words, where a usual word is worth 1. These are set, not
 # fitted: a model needs an error, or the line that it asked for, without ever quoting it.
-PLAIN_TOKEN = 0.002
+PLAIN_TOKEN = 0.001
 VITAL_LINE = 14.0  # when it is the only one; the more there are, the less each stands out
 FOCUS = 30.0  # an id that was asked about, or any word of a query or of what to keep
 REQUEST = 4.0  # an ordinary word of the user's request
