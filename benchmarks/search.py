@@ -104,6 +104,7 @@ def against_one_conversation(large, small):
         "list, the command": lambda keeper: subprocess.check_output(
             [sys.executable, "-m", "windowkeeper_mcp", "list"],
             env={"WINDOWKEEPER_HOME": str(keeper.home)},
+            stderr=subprocess.DEVNULL,
         ),
     }.items():
         many, one = side_by_side(partial(look_up, large), partial(look_up, small))
