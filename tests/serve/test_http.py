@@ -122,10 +122,10 @@ def test_host_and_origin_are_checked(url):
 def test_it_takes_what_stdio_takes(url, served_home):
     texts = ["five MB " * 650_000, "cut \ud83d, whole 😀, spelt \\ud83d"]
     messages = [{"role": "user", "content": text} for text in texts]
+    messages[1]["deep"] = json.loads("[" * 199 + "]" * 199)
     call(url, "append_messages", conversation="large", messages=messages)
     with WindowKeeper(served_home) as keeper:
-        stored = [message["content"] for message in keeper.export("large")]
-    assert stored == [texts[0], "cut \ufffd, whole 😀, spelt \\ud83d"]
+        assert keeper.export("large") == messages
 
 
 def test_a_caller_is_never_taken_for_the_session_that_started_the_server(url):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import secrets
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import uvicorn
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.transport_security import (
     RequestBodyLimitMiddleware,
@@ -29,9 +32,7 @@ TOKEN_VARIABLE = "WINDOWKEEPER_TOKEN"
 TOKEN_FILE = "token"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 SHUTDOWN_SECONDS = 5
-
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+ARGUMENTS = "windowkeeper.arguments"  # a key in the request's scope
 
 
 def find_token(home: Path) -> tuple[str, str]:
@@ -66,6 +67,7 @@ def listen(host: str, port: int) -> socket.socket:
 def serve_http(
     server: Server[Any], listener: socket.socket, token: str, hosts: Sequence[str]
 ) -> None:
+    server.middleware.append(_put_arguments_back)
     app = server.streamable_http_app(
         stateless_http=True,  # all state is in the ledger, so clients outlive a restart
         json_response=True,
@@ -99,7 +101,7 @@ class Gate:
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            body = _without_lone_surrogates(await Request(scope, receive).body())
+            body = _set_arguments_aside(scope, await Request(scope, receive).body())
         except ClientDisconnect:
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -130,8 +132,20 @@ class Gate:
         return PlainTextResponse(reason, 401, {"WWW-Authenticate": "Bearer"})
 
 
-def _without_lone_surrogates(body: bytes) -> bytes:
-    """JavaScript leaves them where it cuts a string, and the SDK would refuse the whole call."""
-    if not _SURROGATE.search(body):
-        return body
-    return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
+def _set_arguments_aside(scope: Scope, body: bytes) -> bytes:
+    """The SDK's parser refuses lone surrogates and deep nesting, which real tool results have."""
+    with suppress(ValueError, RecursionError):
+        match message := json.loads(body):
+            case {"method": "tools/call", "params": {"arguments": dict()} as params}:
+                scope[ARGUMENTS] = params.pop("arguments")
+                return json.dumps(message).encode()
+    return body
+
+
+async def _put_arguments_back(
+    context: ServerRequestContext[Any, Any], call_next: CallNext
+) -> HandlerResult:
+    if context.request is not None and ARGUMENTS in context.request.scope:
+        params = {**(context.params or {}), "arguments": context.request.scope[ARGUMENTS]}
+        context = replace(context, params=params)
+    return await call_next(context)
