@@ -1,4 +1,4 @@
-"""The one API that every door calls."""
+"""The one API that every door calls. Its look-ups are in querying.py."""
 
 from __future__ import annotations
 
@@ -6,39 +6,27 @@ import importlib.util
 import json
 import logging
 import os
-import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from windowkeeper import (
-    appending,
-    compacting,
-    explaining,
-    intake,
-    lookups,
-    reading,
-    savings,
-    searching,
-)
+from windowkeeper import appending, compacting, intake
 from windowkeeper.appending import Appended
 from windowkeeper.compacting import Compacted
 from windowkeeper.config import Endpoint, load_config
-from windowkeeper.elide.marker import parse_span
-from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreError
+from windowkeeper.errors import InputError, PolicyError, StoreError
 from windowkeeper.formats import cache_marks
-from windowkeeper.formats.base import Message, to_json
+from windowkeeper.formats.base import to_json
 from windowkeeper.home import find_home
 from windowkeeper.intake import checked_id
-from windowkeeper.ledger import conversations, erasure, messages, records
+from windowkeeper.ledger import conversations, erasure, records
 from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.ledger.store import Store
-from windowkeeper.matching import Query
+from windowkeeper.querying import Queries
 from windowkeeper.window.policy import Policy, Summarizer, build_policy
 from windowkeeper.window.sending import messages_of
 from windowkeeper.window.strategies.admitting import admit
@@ -53,7 +41,7 @@ class WindowView:
     messages: list[Any]  # plain dicts, typed so that any SDK takes them
 
 
-class WindowKeeper:
+class WindowKeeper(Queries):
     """Stores conversations and manages their windows. Threads and processes may share a home."""
 
     def __init__(
@@ -200,98 +188,11 @@ class WindowKeeper:
         compacting.carry_out(self.store, row, window, policy, plan, self.clock())
         return self.store.snapshot(conversation)[1].text_of(piece)
 
-    def read_elided(
-        self,
-        path: str,
-        pattern: str | None = None,
-        cursor: str | None = None,
-        *,
-        within: str | None = None,
-    ) -> reading.Page:
-        """A page of the original behind a marker. `within` refuses other conversations' files."""
-        return reading.read_elided(self.store, path, pattern, cursor, within)
-
-    def read_original(self, path: str, pattern: str | None = None) -> str | bytes:
-        """All of the original behind a marker, unpaged."""
-        return reading.read_whole(self.store, path, pattern)
-
-    def search_history(
-        self,
-        query: str,
-        conversation: str | None = None,
-        *,
-        all_conversations: bool = False,
-        limit: int = 20,
-    ) -> searching.Found:
-        """The lines that have the query's words, in or out of the window, the best first."""
-        name = None
-        if not all_conversations:
-            if conversation is None:
-                raise InputError("search_history: give `conversation`, or set `all_conversations`")
-            with self.store.reading() as db:
-                name = self._row(db, conversation).name
-        return searching.search(self.store, Query(query), name, max(1, limit))
-
-    def list_dropped_tools(
-        self,
-        conversation: str,
-        record: int | None = None,
-        cursor: str | None = None,
-        limit: int = 40,
-    ) -> lookups.DroppedTools:
-        """The results that were dropped or shortened: all of them, or one record's."""
-        with self.store.reading() as db:
-            row = self._row(db, conversation)
-            folder = f"{self.home / str(row.id)}{os.sep}"
-            return lookups.dropped_tools(db, row, folder, record, cursor, max(1, limit))
-
-    def list_window_records(
-        self,
-        conversation: str | None = None,
-        *,
-        tool: str | None = None,
-        strategy: str | None = None,
-        hold: str | None = None,
-        since: str | None = None,
-        until: str | None = None,
-        cursor: str | None = None,
-        limit: int = 10,
-    ) -> lookups.RecordPage:
-        """Records, newest first: one conversation's, or everyone's."""
-        wanted = {"tool": tool, "strategy": strategy, "hold": hold, "since": since, "until": until}
-        with self.store.reading() as db:
-            name = None if conversation is None else self._row(db, conversation).name
-            return lookups.record_page(db, name, cursor, max(1, limit), **wanted)
-
-    def list_conversations(
-        self, cursor: str | None = None, limit: int = 20
-    ) -> lookups.ConversationPage:
-        """Conversations, the most recently added to first."""
-        with self.store.reading() as db:
-            return lookups.conversation_page(db, cursor, max(1, limit))
-
-    def stats(self, conversation: str | None = None) -> savings.Stats:
-        """What was saved, net of what it cost: in one conversation, or in each and in all."""
-        with self.store.reading() as db:
-            if conversation is None:
-                return savings.stats(db, self.home, conversations.newest(db, sys.maxsize))
-            return savings.stats(db, self.home, [self._row(db, conversation)])
-
-    def explain(self, conversation: str) -> explaining.Explanation:
-        """What the report page shows of a conversation."""
-        with self.store.reading() as db:
-            return explaining.explain(self.store, db, self._row(db, conversation))
-
     def label(self, conversation: str, *, host: str, project: str | None = None) -> None:
         """Notes where a conversation took place, for listings."""
         with self.store.writing() as db:
             row = conversations.require(db, checked_id(conversation))
             conversations.update(db, row, host=host, project=project or row.project)
-
-    def export(self, conversation: str) -> list[Message]:
-        """The ledger's messages as they were given, less any that were superseded or discarded."""
-        with self.store.reading() as db:
-            return list(messages.export(db, conversations.require(db, checked_id(conversation)).id))
 
     def forget(self, conversation: str) -> None:
         """Erases a conversation, its records and its files."""
@@ -308,14 +209,6 @@ class WindowKeeper:
         days = self.config.expire_days
         return self.forget_older_than(days) if days else []
 
-    def _row(self, db: Connection, conversation: str) -> conversations.Row:
-        """The conversation with this id, or marker: behind `wrap`, a model never sees an id."""
-        if row := conversations.find(db, checked_id(conversation)):
-            return row
-        with suppress(NotFoundError):
-            return Originals.at(db, self.home, parse_span(conversation).path)[0].row
-        return conversations.require(db, conversation)
-
     def _expire_daily(self) -> None:
         if self.config.expire_days and (now := self.clock()) >= self._next_expiry:
             self._next_expiry = now + DAY
@@ -324,7 +217,7 @@ class WindowKeeper:
             except StoreError as error:  # the caller's own work did not fail
                 logging.getLogger("windowkeeper").warning("expire_days: %s", error)
 
-    def _forget(self, choose: Callable[[Any], list[conversations.Row]]) -> list[str]:
+    def _forget(self, choose: Callable[[Connection], list[conversations.Row]]) -> list[str]:
         with self.store.writing() as db:
             rows = choose(db)
             for row in rows:
