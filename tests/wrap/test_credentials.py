@@ -3,7 +3,6 @@ import pytest
 from windowkeeper_mcp.wrap.credentials import find_secrets
 
 SECRET = "correct-horse"
-RANDOM = "Zq8x1LmN0pRs7TuV3wXy5A"
 
 
 @pytest.mark.parametrize(
@@ -14,11 +13,8 @@ RANDOM = "Zq8x1LmN0pRs7TuV3wXy5A"
         (["docker", "run", "-e", f"GITHUB_PAT={SECRET}"], {}, {}, SECRET),
         (["mcp-remote", "--header", f"Authorization: Bearer {SECRET}"], {}, {}, SECRET),
         (["server", "--config", f'{{"apiKey":"{SECRET}"}}'], {}, {}, SECRET),
-        (["server", RANDOM], {}, {}, RANDOM),
         ([f"https://example.com/mcp?user=ada&key={SECRET}&v=2"], {}, {}, SECRET),
-        ([f"https://example.com/s/{RANDOM}/mcp"], {}, {}, RANDOM),
         ([], {"Authorization": f"Bearer {SECRET}"}, {}, SECRET),
-        ([], {"X-Tenant": RANDOM}, {}, RANDOM),
         ([], {}, {"PGPASSWORD": SECRET}, SECRET),
         ([], {}, {"DATABASE_URL": "postgres://ada:correct%40horse@db/shop"}, "correct@horse"),
     ],
@@ -27,13 +23,29 @@ def test_a_secret_is_found(words, headers, environment, secret):
     assert secret in find_secrets(words, headers, environment)
 
 
-def test_ordinary_settings_are_no_secrets(tmp_path):
-    words = ["npx", "-y", "@playwright/mcp@0.0.88", "--max-tokens", "100000000", str(tmp_path)]
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["npx", "-y", "@playwright/mcp@0.0.88", "--max-tokens", "100000000", "/srv/shop"],
+        ["git-server", "--commit", "3f786850e387550fdab836ed7e6dc881de23001b"],
+        ["drive-server", "1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms"],
+        ["sql-server", "--primary-key", "order_id", "--no-password", "--read-only"],
+        ["sql-server", "postgres://postgres:postgres@db/shop"],
+        ["https://example.com/team/5F0E3DAD-9990-8345-F743-9F8FFABDFFC4/mcp"],
+    ],
+)
+def test_ordinary_settings_are_no_secrets(words):
     environment = {
-        "PWD": str(tmp_path),
-        "SSH_AUTH_SOCK": str(tmp_path),
+        "PWD": "/srv/shop",
+        "SSH_AUTH_SOCK": "/run/user/1000/agent",
         "GIT_AUTHOR_NAME": "Ada Lovelace",
-        "PATH": "/usr/local/bin:/usr/bin",
         "API_KEY": "none",
+        "JIRA_PROJECT_KEY": "PLATFORM2",
+        "AUTH_MODE": "service_account",
+        "TOKEN_URL": "https://example.com/token",
+        "SSH_PRIVATE_KEY": "~/.ssh/id_ed25519",
+        "AWS_SECRET_NAME": "prod/shop/db",
+        "POSTGRES_PASSWORD": "postgres",
     }
-    assert find_secrets(words, {"Accept": "application/json"}, environment) == set()
+    headers = {"Accept": "application/json", "X-Tenant": "Zq8x1LmN0pRs7TuV3wXy5A"}
+    assert find_secrets(words, headers, environment) == set()
