@@ -32,13 +32,13 @@ def test_a_reply_that_comes_after_the_input_ended_is_still_cut_and_sent():
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a child to its parent")
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
-def test_a_stubborn_child_ends_with_the_proxy(ending):
-    with wrapping(server=[*PUPPET, "stubborn"]) as client:
+def test_a_stubborn_server_behind_a_launcher_ends_with_the_proxy(ending):
+    with wrapping(server=["sh", "-c", '"$@"; exit', "launcher", *PUPPET, "stubborn"]) as client:
         client.ask("ping", {})
         client.process.send_signal(ending) if ending else client.process.stdin.close()
-        # Both hold stderr, so it ends only when both have.
+        # All hold stderr, so it ends only when all have.
         assert select.select([client.process.stderr], [], [], 20)[0]
         assert client.process.stderr.read() == b""
 

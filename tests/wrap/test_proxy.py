@@ -135,6 +135,13 @@ def test_bulky_structured_content_is_stored_once_and_leaves(shared, texts):
     assert json.loads(original(shown)) in (ROWS, {"rows": ROWS})
 
 
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_structured_strings_fit_with_their_escapes(shared, names):
+    text = json.dumps(ROWS, indent=2)
+    result = shared.call(text_result(text, structuredContent=dict.fromkeys(names, text)))
+    assert count_tokens(json.dumps(result["structuredContent"])) <= 1000
+
+
 def test_small_structured_content_stays_beside_a_cut_text(shared):
     result = shared.call(text_result(LOG, structuredContent={"rows": ROWS[:2]}))
     assert result["structuredContent"] == {"rows": ROWS[:2]}
@@ -182,6 +189,20 @@ def test_max_bytes_holds_however_dense_the_start_is():
             excerpt = only_text(client.call(text_result(text), tool))
             assert len(excerpt.encode()) <= 8000
             assert original(excerpt) == text
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        {"clientInfo": {"name": "Visual Studio Code"}},
+        {"_meta": {"io.modelcontextprotocol/clientInfo": {"name": "Visual Studio Code"}}},
+    ],
+)
+def test_vs_code_gets_under_8_kb_unasked(opening):
+    with wrapping() as client:
+        client.send("initialize", **opening)
+        client.receive()
+        assert len(only_text(client.call(text_result(LOG))).encode()) <= 8000
 
 
 def test_a_locked_store_holds_up_no_other_call_and_loses_nothing(home, keeper):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 import sys
@@ -31,7 +30,11 @@ if TYPE_CHECKING:
     show_default=True,
     help="A larger result is stored, and cut to this size.",
 )
-@click.option("--max-bytes", type=click.IntRange(min=500), help="The same, in bytes.")
+@click.option(
+    "--max-bytes",
+    type=click.IntRange(min=500),
+    help="The same, in bytes. In VS Code the default is 8000.",
+)
 @click.option("--exempt", multiple=True, metavar="GLOB", help="Never cut these tools' results.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Hide all tools but these.")
 def wrap(
@@ -60,10 +63,9 @@ def wrap(
     def proxy() -> Proxy:
         from windowkeeper_mcp.wrap.credentials import find_secrets
         from windowkeeper_mcp.wrap.proxy import Options, Proxy
-        from windowkeeper_mcp.wrap.results import Size
 
         secrets = find_secrets([url] if url else command, headers, os.environ)
-        return Proxy(Options(name, Size(max_tokens, max_bytes or math.inf), exempt, only, secrets))
+        return Proxy(Options(name, max_tokens, max_bytes, exempt, only, secrets))
 
     if url:
         _check_url(url)
@@ -76,7 +78,7 @@ def wrap(
         from windowkeeper_mcp.wrap import child
 
         try:
-            server = child.start(command)
+            server = child.Child(command)
         except OSError as error:
             click.echo(f"Error: {command[0]} cannot be run: {error.strerror}", err=True)
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)  # as a shell would

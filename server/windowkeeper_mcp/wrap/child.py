@@ -2,49 +2,56 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.proxy import Proxy
 
-Child = subprocess.Popen[bytes]
-
 GRACE = 2.0  # seconds between asking the child to end and insisting
 LAST_REPLIES = 30.0  # seconds for the requests that are open when the client's input ends
-PR_SET_PDEATHSIG = 1
+# Its input ends when the proxy does, however that happens. It then kills its process group.
+TETHER = ["/bin/sh", "-c", "trap '' INT TERM; read _; kill -s KILL 0"]
 
 
-def start(command: Sequence[str]) -> Child:
-    program = shutil.which(command[0]) or command[0]  # on Windows, `npx` is npx.cmd
-    pipe = subprocess.PIPE
-    return subprocess.Popen([program, *command[1:]], stdin=pipe, stdout=pipe, preexec_fn=_tether())
+class Child:
+    """A server, with what it starts: behind `npx` or a script, the real one is a grandchild."""
 
+    def __init__(self, command: Sequence[str]) -> None:
+        program = shutil.which(command[0]) or command[0]  # on Windows, `npx` is npx.cmd
+        self._group = None
+        if sys.platform != "win32":
+            self._tether = Popen(TETHER, stdin=PIPE, stdout=DEVNULL, stderr=STDOUT, process_group=0)
+            self._group = self._tether.pid
+        self.process = Popen(
+            [program, *command[1:]], stdin=PIPE, stdout=PIPE, process_group=self._group
+        )
 
-def _tether() -> Callable[[], object] | None:
-    """Has Linux kill the child if the proxy is killed. Elsewhere it just sees its input end."""
-    if sys.platform != "linux":
-        return None
-    import ctypes
-
-    prctl = ctypes.CDLL(None).prctl
-    return lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    def stop(self, number: int) -> None:
+        with suppress(OSError, ValueError):  # Windows cannot send SIGINT, but its console has
+            if self._group:
+                os.killpg(self._group, number)
+            else:
+                self.process.send_signal(number)
+        time.sleep(GRACE)
+        self.process.kill()
 
 
 def relay(child: Child, proxy: Proxy) -> int:
     """Runs until the child ends, and returns its exit status as a shell would."""
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: _in_background(_stop, child, received))
+        signal.signal(number, lambda received, _: _in_background(child.stop, received))
     _in_background(_pass_requests, child, proxy)
     replies = _in_background(_pass_replies, child, proxy)
-    status = child.wait()
+    status = child.process.wait()
     # A process that the child left behind may hold its output open for ever.
     replies.join(GRACE)
     while replies.is_alive() and proxy.writing.locked():
@@ -54,29 +61,22 @@ def relay(child: Child, proxy: Proxy) -> int:
 
 
 def _pass_requests(child: Child, proxy: Proxy) -> None:
-    assert child.stdin
-    with suppress(OSError), child.stdin:
+    assert child.process.stdin
+    with suppress(OSError), child.process.stdin:
         for line in proxy.from_client():
-            child.stdin.write(line)
-            child.stdin.flush()
+            child.process.stdin.write(line)
+            child.process.stdin.flush()
     deadline = time.monotonic() + LAST_REPLIES
     while proxy.traffic.has_open_requests() and time.monotonic() < deadline:
         time.sleep(0.05)
     time.sleep(GRACE)
-    _stop(child, signal.SIGTERM)
+    child.stop(signal.SIGTERM)
 
 
 def _pass_replies(child: Child, proxy: Proxy) -> None:
-    assert child.stdout
-    for line in child.stdout:
+    assert child.process.stdout
+    for line in child.process.stdout:
         proxy.from_server(line)
-
-
-def _stop(child: Child, number: int) -> None:
-    with suppress(ValueError):  # Windows cannot send SIGINT, but its console already has
-        child.send_signal(number)
-    time.sleep(GRACE)
-    child.kill()
 
 
 def _in_background(target: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import sys
 import threading
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.storing import Shelf
 
 INVALID_PARAMS = -32602
+VS_CODE_BYTES = 8000  # it moves a larger result to a file
 
 
 class Options(NamedTuple):
     name: str | None
-    limit: Size
+    max_tokens: int
+    max_bytes: int | None
     exempt: Sequence[str]
     only: Sequence[str]
     secrets: set[str]
@@ -37,7 +40,8 @@ class Proxy:
         self.traffic = Traffic()
         self.writing = threading.Lock()
         self._options = options
-        self._small = min(options.limit)  # in bytes: a token has at least one
+        # In bytes: a token has at least one.
+        self._small = min(options.max_tokens, options.max_bytes or VS_CODE_BYTES)
         self._fields: dict[str, list[str]] = {}  # of the output schemas that the client was shown
         self._apps: set[str] = set()  # tools whose results feed a user interface
         self._shelf: Shelf | None = None
@@ -119,7 +123,7 @@ class Proxy:
         try:
             from windowkeeper_mcp.wrap.storing import Shelf
 
-            self._shelf = self._shelf or Shelf(self._options.limit, self._options.secrets)
+            self._shelf = self._shelf or Shelf(self._limit(), self._options.secrets)
             result, fields = message["result"], self._fields.get(tool)
             name = self._options.name or self.traffic.server_name or "server"
             if self._shelf.cut(name, tool, arguments, result, fields):
@@ -127,6 +131,11 @@ class Proxy:
         except Exception as error:  # whatever went wrong, the client must get its result
             warn(f"a result of {tool!a} was not stored, and passes whole: {error}")
         return line
+
+    def _limit(self) -> Size:
+        in_vs_code = self.traffic.client_name.startswith("Visual Studio Code")
+        usual_bytes = VS_CODE_BYTES if in_vs_code else math.inf
+        return Size(self._options.max_tokens, self._options.max_bytes or usual_bytes)
 
     def _is_shown(self, tool: str) -> bool:
         return not self._options.only or _matches(tool, self._options.only)

@@ -11,6 +11,7 @@ Json = dict[str, Any]
 
 MOST_FIELDS = 8  # in structured content that is cut in place
 SMALLEST_SHARE = 400  # tokens; blocks that would get fewer are cut as one text
+ESCAPES_MARGIN = 0.95  # an excerpt may be richer in escapes than the text that it is cut from
 _NOTES = {"title", "description", "default", "examples", "$schema", "$comment"}
 _OBJECT = {"type", "properties", "required", "additionalProperties"}
 
@@ -21,6 +22,10 @@ class Size(NamedTuple):
 
     def within(self, limit: Size) -> bool:
         return self.tokens <= limit.tokens and self.bytes <= limit.bytes
+
+    def less(self, used: Size) -> Size:
+        """The room that a text and the separator after it leave."""
+        return Size(self.tokens - used.tokens - 1, self.bytes - used.bytes - 1)
 
 
 Measure = Callable[[str], Size]
@@ -67,7 +72,6 @@ def cut(
     """
     blocks = result["content"] = result.get("content") or []
     as_json, structured = views(result)[1], result.get("structuredContent")
-    strings: list[tuple[Json, str]] = []
     if not measure(as_json).within(limit):
         kept = _cuttable(structured, fields)
         if kept != structured and not _is_repeated(structured, blocks):
@@ -76,12 +80,26 @@ def cut(
             del result["structuredContent"]
         else:
             result["structuredContent"] = kept
-            strings = [(kept, name) for name, value in kept.items() if isinstance(value, str)]
+            _cut_strings(kept, limit, measure, shorten)
     if not measure(views(result)[0]).within(limit):
         if len(_text_holders(blocks)) > max(1, limit.tokens // SMALLEST_SHARE):
             blocks = result["content"] = _joined(blocks)
         _share([(holder, "text") for holder in _text_holders(blocks)], limit, measure, shorten)
-    _share(strings, limit, measure, shorten)
+
+
+def _cut_strings(fields: Json, limit: Size, measure: Measure, shorten: Shorten) -> None:
+    """A model is shown these as JSON, whose escapes cost tokens too."""
+
+    def measure_quoted(text: str) -> Size:
+        return Size(measure(_compact(text)).tokens, measure(text).bytes)
+
+    def shorten_quoted(text: str, room: Size) -> str:
+        scale = ESCAPES_MARGIN * measure(text).tokens / measure_quoted(text).tokens
+        return shorten(text, Size(scale * room.tokens, room.bytes))
+
+    names = [name for name, value in fields.items() if isinstance(value, str)]
+    room = limit.less(measure(_compact(fields | dict.fromkeys(names, ""))))
+    _share([(fields, name) for name in names], room, measure_quoted, shorten_quoted)
 
 
 def _share(places: list[tuple[Json, str]], room: Size, measure: Measure, shorten: Shorten) -> None:
@@ -92,8 +110,7 @@ def _share(places: list[tuple[Json, str]], room: Size, measure: Measure, shorten
         share = Size(room.tokens / left, room.bytes / left)
         if not measure(holder[key]).within(share):
             holder[key] = shorten(holder[key], share)
-        used = measure(holder[key])
-        room = Size(room.tokens - used.tokens - 1, room.bytes - used.bytes - 1)
+        room = room.less(measure(holder[key]))
 
 
 def _cuttable(structured: Any, fields: Collection[str] | None) -> Json | None:

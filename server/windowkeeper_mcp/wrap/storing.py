@@ -58,7 +58,7 @@ class Shelf:
         excerpts: dict[str, str] = {}  # structured content often repeats the text
 
         def shorten(text: str, room: Size) -> str:
-            if text not in excerpts:
+            if text not in excerpts or not sized(excerpts[text]).within(room):
                 self._results, self._characters = self._results + 1, self._characters + len(text)
                 tokens, size = (max(1, int(min(limit, NO_LIMIT))) for limit in room)
                 excerpts[text] = keeper.shorten_result(

@@ -1,4 +1,4 @@
-"""What the proxy knows from the lines that have passed: open requests, and the server's name.
+"""What the proxy knows from the lines that have passed: open requests, and each side's name.
 
 Lines are read in batches, or when an answer depends on them. Parsing each as it passes, with
 cold caches, costs as much as relaying it.
@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
 class Traffic:
     def __init__(self) -> None:
-        self.server_name: str | None = None
+        self.client_name = self.server_name = ""
         self._unread: deque[tuple[Callable[[Json], object], bytes]] = deque()
         self._reading = threading.Lock()
         self._open: dict[str | int, Request] = {}
@@ -71,6 +71,7 @@ class Traffic:
                 params = given if isinstance(given := message.get("params"), dict) else {}
                 task = str(params.get("taskId")) if method == "tasks/result" else ""
                 self._open[key] = self._tasks.get(task) or Request(method, params)
+                self.client_name = _name(params, "clientInfo") or self.client_name
 
     def _read_reply(self, message: Json) -> Request | None:
         if "method" in message or not isinstance(key := message.get("id"), str | int):
@@ -81,11 +82,16 @@ class Traffic:
                 self._tasks[task] = request
                 if len(self._tasks) > REMEMBERED_TASKS:
                     del self._tasks[next(iter(self._tasks))]
-            case {"serverInfo": {"name": str(name)}}:
-                self.server_name = name
-            case {"_meta": {"io.modelcontextprotocol/serverInfo": {"name": str(name)}}}:
-                self.server_name = name
+            case dict(result):
+                self.server_name = _name(result, "serverInfo") or self.server_name
         return request
+
+
+def _name(body: Json, key: str) -> str:
+    """The older protocol gives it in the handshake, and the newer in every message's `_meta`."""
+    with suppress(LookupError, TypeError):
+        return str((body.get(key) or body["_meta"][f"io.modelcontextprotocol/{key}"])["name"])
+    return ""
 
 
 def parse(line: bytes) -> Json:
