@@ -221,6 +221,12 @@ def test_uninstalling_what_was_never_installed_writes_nothing(host, account):
     assert not list(account.home.iterdir())
 
 
+def test_a_command_line_with_further_arguments_is_not_wrapped():
+    line = {"command": f"{sys.executable} -m", "args": ["shop"]}
+    seed("cursor", json.dumps({"mcpServers": {"line": line}}))
+    assert "Left line unwrapped" in run("install", "cursor", "--wrap")
+
+
 @pytest.mark.parametrize(
     ("platform", "folder"),
     [("darwin", "Library/Application Support"), ("win32", "roaming"), ("linux", "xdg")],

@@ -156,7 +156,10 @@ def is_wrapped(entry: Any) -> bool:
 
 def _is_command_line(entry: Entry) -> bool:
     """Some hosts take a whole line as `command`. How they split it is theirs to say."""
-    return " " in entry["command"] and not entry.get("args") and not shutil.which(entry["command"])
+    program, space, _ = entry["command"].partition(" ")
+    if not space or shutil.which(entry["command"]):
+        return False
+    return not entry.get("args") or bool(shutil.which(program))
 
 
 def _wrap(config: ConfigFile, name: str, entry: Entry, options: list[str]) -> None:
