@@ -164,6 +164,21 @@ def test_codex_rollback_counts_the_users_own_turns(read, turns, left):
     assert read(log).messages == whole[:left]
 
 
+def test_claude_code_row_of_an_unknown_type_with_no_parent_is_no_rewind(read):
+    log = worked(worked(ClaudeCode(), [], "first"), [], "second")
+    whole = read(log).messages
+    log.rows[2]["parentUuid"] = "new"
+    log.rows.insert(2, {"type": "future", "uuid": "new", "parentUuid": None})
+    assert read(log).messages == whole
+
+
+def test_codex_rows_written_again_later_count_once(read):
+    log = worked(worked(Codex(), ["ok"], "again"), [], "again")
+    whole = read(log).messages
+    log.rows += log.rows[1:]
+    assert read(log).messages == whole
+
+
 def test_codex_fork_keeps_its_own_id_and_compaction_repeats_nothing(read):
     log = Codex("child")
     log.write(type="session_meta", payload={"id": "parent"})

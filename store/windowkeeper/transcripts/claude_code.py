@@ -75,7 +75,7 @@ def _live_rows(by_uuid: dict[str, Row]) -> Iterator[Row]:
     previous = leaf = None
     for uuid, row in by_uuid.items():
         parent = text_at(row, "parentUuid") or text_at(row, "logicalParentUuid")
-        is_root = parent is None and "parentUuid" in row and not _is_boundary(row)
+        is_root = parent is None and "parentUuid" in row and _may_start_afresh(row)
         parents[uuid] = parent if is_root or parent in parents else previous
         previous, leaf = uuid, uuid if _blocks(row) else leaf
     line = set()
@@ -130,6 +130,11 @@ def _blocks(row: Row) -> list[Row]:
 
 def _is_made_up(row: Row) -> bool:
     return row.get("rowSource") == "hook" or object_at(row, "message").get("model") == "<synthetic>"
+
+
+def _may_start_afresh(row: Row) -> bool:
+    """Whether having no parent means a rewind to the very start, and not a broken chain."""
+    return row.get("type") in ("user", "attachment", "system") and not _is_boundary(row)
 
 
 def _is_boundary(row: Row) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from windowkeeper.formats.base import Part
 from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
@@ -42,15 +43,19 @@ def read(rows: Sequence[Row]) -> Transcript:
 
 
 def _once_each(rows: Sequence[Row]) -> Iterator[Row]:
-    """Equal rows apart may both be real: a fork gives all its parent's rows the same time."""
-    seen: set[object] = set()
-    for index, row in enumerate(rows):
-        item = object_at(row, "payload")
-        name = text_at(item, "call_id") or text_at(item, "id")
-        identity = (name, text_at(item, "type"), time_of(row))
-        if not (name and identity in seen) and not (index and row == rows[index - 1]):
-            yield row
-        seen.add(identity)
+    """Equal rows within one moment may both be real: a fork gives its parent's rows one time."""
+    past: dict[float | None, list[Row]] = {}
+    named: set[object] = set()
+    for time, group in groupby(rows, time_of):
+        moment = [row for row, _ in groupby(group) if not (time and row in past.get(time, []))]
+        past.setdefault(time, []).extend(moment)
+        for row in moment:
+            item = object_at(row, "payload")
+            name = text_at(item, "call_id") or text_at(item, "id")
+            identity = (name, text_at(item, "type"), time)
+            if not (name and identity in named):
+                yield row
+            named.add(identity)
 
 
 def _opens_turn(item: Row) -> bool:
