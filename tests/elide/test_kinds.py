@@ -148,6 +148,60 @@ def test_an_enormous_line_is_never_cut_inside_an_id():
     assert shown and set(shown) <= set(ids)
 
 
+@pytest.mark.parametrize(
+    ("noise", "error"),
+    [
+        ("tests/test_a.py::test_b[{0}] PASSED", "E   KeyError: 'rate'"),
+        ("def test_case_{0}(order_{0}):", "E   KeyError: 'rate'"),
+        ("src/m{0}.c:{0}:5: warning: unused x_{0}", "src/m7.c:9:1: error: rate undeclared"),
+    ],
+    ids=["like search hits", "like code", "a compiler"],
+)
+def test_a_report_of_a_failure_is_a_log_whatever_it_quotes(noise, error):
+    lines = [noise.format(n) for n in range(300)]
+    lines[150:150] = ["=== FAILURES ===", error] if error.startswith("E ") else [error]
+    assert Outline("\n".join(lines)).kind == "log"
+    assert error in excerpt_of("\n".join(lines), 200)
+
+
+def test_only_the_outermost_rows_are_counted():
+    orders = [order | {"items": [{"n": 1}, {"n": 2}]} for order in ORDERS]
+    excerpt = excerpt_of(json.dumps(orders), 80)
+    left = sum(int(rows) for rows in re.findall(r"(\d+) rows?\b", excerpt))
+    assert left + excerpt.count('"id"') == len(orders)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({order["id"]: {"state": order["state"]} for order in ORDERS}),
+        json.dumps([[n, order["id"], order["state"]] for n, order in enumerate(ORDERS)]),
+        json.dumps({"text": json.dumps(ORDERS)}),
+        repr(ORDERS),
+        "".join(
+            f"- kind: Order\n  meta:\n    name: {o['id']}\n  note: {'as usual ' * 9}\n"
+            f"  status:\n    state: {o['state']}\n"
+            for o in ORDERS
+        ),
+    ],
+    ids=["keyed", "arrays", "in a string", "Python", "YAML"],
+)
+def test_records_of_other_shapes_come_with_their_id(text):
+    excerpt = excerpt_of(text, 130, focus="refunded")
+    assert "refunded" in excerpt and ORDERS[211]["id"] in excerpt
+
+
+def test_lines_after_json_stay_whole_lines():
+    lines = ['{"started": true}', *(f"  sent b_{n * 7919}, then waited, {n}" for n in range(300))]
+    assert set(MARKER.sub("", excerpt_of("\n".join(lines))).split("\n")) <= {"", *lines}
+
+
+def test_a_line_of_a_git_log_comes_with_its_commit():
+    log = "".join(f"commit {n:040x}\nAuthor: Ada\n\n    Fix bug_{n:03}\n\n" for n in range(99))
+    excerpt = excerpt_of(log, 150, focus="bug_055")
+    assert f"commit {55:040x}" in excerpt and "bug_055" in excerpt
+
+
 def test_an_error_in_the_middle_of_a_huge_text_is_found():
     lines = [f"row {n} of the export is valid" for n in range(60_000)]
     lines[40_000] = "fatal: row 40000 has no owner"

@@ -36,8 +36,11 @@ def test_lines_that_differ_only_in_their_time_are_folded_on_arrival(keeper):
         step("read_file", "a row of the table\n" * 80, path="rows.txt"),
         step("bash", "a row of the table\n" * 80, command="cd x && cat rows.txt"),
         step("mcp__wk__read_elided", "a row of the table\n" * 80),
+        step("get_file_contents", "a row of the table\n" * 80),
+        step("shell", "a row of the table\n" * 80, command=["cat", "rows.txt"]),
+        step("run", "\n".join(f"10:00:{n:02} the lock took 00:01:{n:02}" for n in range(50))),
     ],
-    ids=["other numbers", "a file", "a file by a command", "read back"],
+    ids=["numbers", "a file", "by a command", "read back", "by any name", "by argv", "durations"],
 )
 def test_these_new_results_are_shown_whole(keeper, messages):
     assert window(keeper, [user("Go"), *messages])[1:] == messages
@@ -50,6 +53,13 @@ def test_a_snapshot_that_barely_changed_shows_the_change(keeper):
     again = window(keeper, step("snapshot", after))
     assert again[: len(sent)] == sent
     assert "page-0060 (selected)" in again[-1]["content"] and len(again[-1]["content"]) < 600
+
+
+def test_a_line_that_is_only_part_of_an_earlier_line_is_not_a_repeat(keeper):
+    before, after = (f"Run\n{n} failed\n{lines('job')}\nleft: {m}" for n, m in [(13, 25), (3, 2)])
+    window(keeper, [user("Go"), *step("status", before)])
+    shown = window(keeper, step("status", after))[-1]["content"]
+    assert shown.startswith("Run\n3 failed\n[... 60 lines") and shown.endswith("\nleft: 2")
 
 
 def test_a_file_read_twice_is_shown_once_and_moves_when_its_first_copy_leaves(keeper):

@@ -93,7 +93,8 @@ class _Trial:
 class Cover:
     """Chooses among bundles and their units. A word counts once, however often it is shown."""
 
-    def __init__(self, word_worth: Mapping[str, float]) -> None:
+    def __init__(self, word_worth: Mapping[str, float], hole_penalty: int = HOLE_PENALTY) -> None:
+        self._hole_penalty = hole_penalty
         self._uncovered = dict(word_worth)
         self._excerpts: list[Excerpt] = []
         self._places: dict[Excerpt, int] = {}
@@ -161,14 +162,14 @@ class Cover:
 
     def _hopes_of(self, excerpt: Excerpt) -> list[tuple[float, int]]:
         """Each unit's value per token, if it had a hole to pay for but no parents. Best first."""
-        hole = HOLE + HOLE_PENALTY
+        hole = HOLE + self._hole_penalty
         sizes = enumerate(excerpt.outline.tokens)
         return sorted(((self._gain(excerpt, i) / (n + hole), i) for i, n in sizes), reverse=True)
 
     def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
         units, tokens, holes = excerpt.keep(index)
         cost = tokens + holes * HOLE
-        trial = _Trial(0.0, cost, cost + holes * HOLE_PENALTY, [(excerpt, units)])
+        trial = _Trial(0.0, cost, cost + holes * self._hole_penalty, [(excerpt, units)])
         for unit in units:
             trial.gain += excerpt.worth[unit]
             for word in excerpt.outline.words[unit]:

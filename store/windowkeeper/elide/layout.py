@@ -9,7 +9,10 @@ from itertools import pairwise
 LONG_LINE = 500
 LONG_STRING = 200
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # the last quote is missing where a host cut the output
-JSON_START = re.compile(r'\s*+(?:\[\s*+)*+(?:\{\s*+"|(?<=[\[\s])"|"(?:[^"\\\n]|\\.){0,200}+":)')
+JSON_START = re.compile(
+    r"\s*+(?:\[\s*+)++-?\d[\d.eE+-]*+,"
+    r'|\s*+(?:\[\s*+)*+(?:\{\s*+"|(?<=[\[\s])"|"(?:[^"\\\n]|\\.){0,200}+":)'
+)
 
 _RECORD_END = r'\},(?= ?(?:"[^"\\]{0,200}": ?)?\{)|\],(?= ?\[)'
 # Steps over all that cannot hold a break, up to a record's end or a string with escapes.

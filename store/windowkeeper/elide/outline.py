@@ -15,7 +15,10 @@ from windowkeeper.elide.splitting import split
 from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 
-_EXIT_STATUS = re.compile(r"(?i)\W*(?:process )?(?:exit(?:ed)?|return) ?(?:with )?(?:code|status)")
+_EXIT_STATUS = re.compile(
+    r"(?i)\W*(?:process |command )?(?:exit(?:ed)?|return|finished|failed)[ _]?"
+    r"(?:with )?(?:exit )?(?:code|status)"
+)
 _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 
 

@@ -68,15 +68,21 @@ def render(
 
 def describe(outline: Outline, start: int, end: int, adjective: str = "") -> str:
     first, last, whole_lines = outline.lines(start, end)
-    rows, in_rows, at = 0, 0, start
-    while outline.rows and at < end:
-        past = outline.rows.get(at, end + 1)
-        if past <= end:
-            rows, in_rows, at = rows + 1, in_rows + past - at, past
-        else:
-            at += 1
-    if in_rows == end - start:
+    sizes = _row_sizes(outline, start, end)
+    rows = len(sizes)
+    if sum(sizes) == end - start:
         return counted(rows, f"{adjective}row")
     characters = outline.offsets[end] - outline.offsets[start]
     size, noun = (last - first + 1, "line") if whole_lines else (characters, "character")
     return counted(size, adjective + noun) + (f", with {counted(rows, 'row')}" if rows > 1 else "")
+
+
+def _row_sizes(outline: Outline, start: int, end: int) -> list[int]:
+    """The units in each row that lies wholly in the gap. Only the outermost rows count."""
+    by_depth: dict[int, list[int]] = {}
+    while outline.rows and start < end:
+        past, depth = outline.rows.get(start, (end + 1, 0))
+        if past <= end:
+            by_depth.setdefault(depth, []).append(past - start)
+        start = past if past <= end else start + 1
+    return by_depth[min(by_depth)] if by_depth else []

@@ -63,8 +63,8 @@ def fold_repeats(
 
 
 def _repeated_runs(outline: Outline) -> list[tuple[int, int]]:
-    """Runs of whole lines that the text has already had."""
-    lines = [_TIMESTAMP.sub("T", text) if ":" in text else text for text in outline.texts]
+    """Runs of whole lines that the text has already had. A line's second time is data."""
+    lines = [_TIMESTAMP.sub("T", text, count=1) if ":" in text else text for text in outline.texts]
     if len(set(lines)) == len(lines):
         return []
     fresh = bytearray([1]) * len(lines)
@@ -86,13 +86,13 @@ def _shared_stretches(
     """Runs of units that stand, character for character, in an earlier text or above (None)."""
     if len(outline.text) > LARGEST_SEARCH:
         return
-    sources = _likely_sources(outline, shown)
+    sources = {key: f"\n{text}\n" for key, text in _likely_sources(outline, shown).items()}
     copies = Counter(outline.texts)
-    above = outline.texts[0]  # what is kept so far; the first line says what the result is
+    above = "\n" + outline.texts[0]  # what is kept so far; the first line says what the result is
     start = 1
     while start < len(outline):
         if not (kept[start - 1] and kept[start]):
-            above += outline.texts[start] if kept[start] else "\0"
+            above += outline.texts[start] if kept[start] else "\0\n"
             start += 1
             continue
         earlier: list[tuple[Key | None, str]] = list(sources.items())
@@ -105,17 +105,22 @@ def _shared_stretches(
             end -= 1  # it may take in a run of duplicates, but not touch one
         if _worth(outline, start, end, SHORTEST_STRETCH):
             yield start, end, source
-            above, start = above + "\0", end  # the next unit stays: no two markers side by side
+            above, start = above + "\0\n", end  # the next unit stays: no two markers side by side
         above += "".join(outline.texts[start : start + 1])
         start += 1
 
 
 def _reach(outline: Outline, start: int, earlier: str) -> int:
-    """The end of the longest run from `start` that the earlier text has: gallop, then close in."""
+    """The end of the longest run from `start` that the earlier text has: gallop, then close in.
+
+    A run is sought with the character before it and a line end, so that `3 left` is not `13 left`.
+    """
     offsets, reach, step = outline.offsets, start, 1
     while step:
         probe = min(reach + step, len(outline))
-        found = probe > reach and outline.text[offsets[start] : offsets[probe]] in earlier
+        run = outline.text[offsets[start] - 1 : offsets[probe]]
+        is_unended = probe == len(outline) and not run.endswith("\n")
+        found = probe > reach and run + "\n" * is_unended in earlier
         reach, step = (probe, step * 2) if found else (reach, step // 2)
     return reach
 

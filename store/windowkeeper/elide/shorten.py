@@ -9,11 +9,16 @@ from functools import partial
 from itertools import accumulate
 
 from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt
+from windowkeeper.elide.kinds.shape import CONTEXT, NOTABLE
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
 from windowkeeper.elide.worth import Evidence, favour
 from windowkeeper.tokens import count_each, count_tokens
+
+# With no conversation to say which words will be needed, structure and whole blocks count for more.
+HOLE_PENALTY = 16
+LANDMARK = 16.0  # the first line, or a notable one that stands alone, where a usual word is worth 1
 
 
 def shorten(
@@ -62,12 +67,16 @@ def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     evidence = Evidence(focus, [outline])
     rated = evidence.excerpt(outline, evidence.result_signs(outline))
     favour([rated], focus)
+    notable = [index for index, rating in enumerate(outline.weights) if NOTABLE <= rating < CONTEXT]
+    for landmarks in ([0], notable):
+        for index in landmarks:
+            rated.worth[index] += LANDMARK / len(landmarks) ** 0.75
     worth = evidence.word_worth([outline])
 
     def choose(room: int) -> bytes:
         excerpt = Excerpt(outline, rated.worth, rated.word_scale)
         if room > 0:
-            Cover(worth).spend([Bundle([excerpt], is_open=True)], room)
+            Cover(worth, HOLE_PENALTY).spend([Bundle([excerpt], is_open=True)], room)
         return without_small_gaps(outline, excerpt.kept, path) if room > 0 else bytes(excerpt.kept)
 
     return choose

@@ -38,20 +38,20 @@ def split(text: str) -> Units:
 
 
 def _add(units: Units, text: str) -> None:
+    largest = 0
     if layout.JSON_START.match(text) and text.lstrip()[0] != '"':
         units.kind = "json"
-        add_json(units, text)
-        return
-    largest = 0
+        rest = add_json(units, text)
+        text, largest = rest, len(text) - len(rest)
     for is_json, group in groupby(layout.split_lines(text), _is_json_line):
-        lines = list(group)
-        if is_json:
-            add_json(units, "".join(lines))
+        rest = "".join(group)
+        if is_json and not (rest := add_json(units, rest)):
             continue
-        readable = uncoloured("".join(lines)).replace("\r\n", "\n").split("\n")[: len(lines)]
+        lines = layout.split_lines(rest)
+        readable = uncoloured(rest).replace("\r\n", "\n").split("\n")[: len(lines)]
         kind = units.add_lines(lines, readable)
-        if len(lines) > largest:
-            units.kind, largest = kind, len(lines)
+        if len(rest) > largest:
+            units.kind, largest = kind, len(rest)
 
 
 def _is_json_line(line: str) -> bool:

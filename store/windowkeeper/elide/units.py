@@ -9,14 +9,19 @@ from windowkeeper.elide.kinds import shape_of, uncoloured
 from windowkeeper.elide.kinds.shape import PLAIN
 
 ENORMOUS_LINE = 1000  # characters from which a line may be cut
-_ESCAPED_LINE = re.compile(r"(?<=\\n)")
+_ESCAPED_LINE = re.compile(r"(?<=[^\\]\\n)|(?<=\\\\n)(?![a-z])")  # not inside C:\\notes
+_FIRST_RECORD = re.compile(r"""\[(\{\\*["']\w+\\*["']:)""")  # in a string, or as Python prints it
 # After a sentence or a tag if there is one, else after a word. An id is never cut.
 # The first chunk is short, since it is shown with any other.
 _CHUNK = re.compile(
-    r"\A.{20,80}(?:\s|>)|.{1,400}\Z|.{100,400}(?:[.!?;] |[。！？\r]|>(?=<))|.{100,400}[\s,，、|]"  # noqa: RUF001
+    r"\A.{20,80}[\s>。，]|.{1,400}\Z|.{100,400}(?:[.!?;] |[。！？\r]|>(?=<))"  # noqa: RUF001
+    r"|.{100,400}[\s,，、|]"  # noqa: RUF001
     r"|.{300}[!#-+\--~]{0,2000}",
     re.DOTALL,
 )
+
+
+Row = tuple[int, int]  # the unit past a record, and how deeply its array is nested
 
 
 @dataclass(slots=True)
@@ -27,7 +32,7 @@ class Units:
     texts: list[str] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
-    rows: dict[int, int] = field(default_factory=dict)  # a record's first unit -> the one past it
+    rows: dict[int, Row] = field(default_factory=dict)  # by their first unit
     spacious: set[int] = field(default_factory=set)  # JSON whose outer white space may go
     skimmed: range = range(0)  # blocks of many lines, whose words are not looked at
 
@@ -55,8 +60,10 @@ class Units:
         return shape.kind
 
     def add_enormous(self, line: str, parent: int = -1) -> str:
-        """Adds a line in pieces: the lines escaped inside it, or else its sentences."""
+        """Adds a line in pieces: the lines or records inside it, or else its sentences."""
         inner = [piece for piece in _ESCAPED_LINE.split(line) if piece]
+        if len(inner) == 1 and (record := _FIRST_RECORD.search(line)) and line.count(record[1]) > 3:
+            inner = re.split(f"(?={re.escape(record[1])})", line)
         if len(inner) > 1:
             return self.add_lines(inner, [_unescaped(piece) for piece in inner], parent)
         chunks = _CHUNK.findall(line)

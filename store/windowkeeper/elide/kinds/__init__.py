@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from windowkeeper.elide.kinds import code, diffs, listings, logs, pages, plain, tables
 from windowkeeper.elide.kinds.shape import Shape
 
-KINDS = (diffs, pages, listings, code, logs, tables)
+# A report of a failure quotes code and names files, so it is looked for before those.
+KINDS = (
+    diffs.shape,
+    logs.report_shape,
+    pages.shape,
+    listings.shape,
+    code.shape,
+    logs.shape,
+    tables.shape,
+)
 _COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;?]*[A-Za-z]")
 
 
@@ -18,4 +27,4 @@ def uncoloured(text: str) -> str:
 
 def shape_of(lines: Sequence[str]) -> Shape:
     """Rates lines that have no line ends and no colour."""
-    return next((s for kind in KINDS if (s := kind.shape(lines))), None) or plain.shape(lines)
+    return next((s for kind in KINDS if (s := kind(lines))), None) or plain.shape(lines)

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, parents_by_indent, share
+from windowkeeper.elide.kinds.shape import DEFINITION, NOISE, PLAIN, Shape, parents_by_indent, share
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Query
@@ -58,7 +58,7 @@ def shape(lines: Sequence[str]) -> Shape | None:
     weights = [NOISE if _FILLER.match(line) else PLAIN for line in lines]
     parents = [-1] * len(lines)
     for first, last in _definitions(lines, str(max(GRAMMARS, key=tells.count))):
-        weights[first] = NOTABLE
+        weights[first] = DEFINITION
         parents[first + 1 : last + 1] = [first] * (last - first)
     return Shape("code", weights, parents)
 

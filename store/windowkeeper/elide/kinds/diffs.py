@@ -1,4 +1,4 @@
-"""Unified diffs: the files, then the changed lines under their hunks."""
+"""Unified diffs and git logs: the commits and files, then the changed lines under their hunks."""
 
 from __future__ import annotations
 
@@ -10,23 +10,26 @@ from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, VITAL, Shape
 SEARCHED = 60  # lines in which the first hunk must come: a commit message may precede it
 
 _HUNK = re.compile(r"@@+ -\d+(?:,\d+)? .*@@")
+_COMMIT = re.compile(r"commit [0-9a-f]{7,64}\b")
 
 
 def shape(lines: Sequence[str]) -> Shape | None:
-    if not any(map(_HUNK.match, lines[:SEARCHED])):
+    if not any(_HUNK.match(line) or _COMMIT.match(line) for line in lines[:SEARCHED]):
         return None
     weights, parents = [], []
-    file = hunk = -1
+    commit = file = hunk = -1
     for index, line in enumerate(lines):
         plain_header = line.startswith("+++ ") and (file < 0 or hunk > file)
-        if line.startswith("diff ") or plain_header:
-            weight, parent, file = VITAL, -1, index
+        if _COMMIT.match(line):
+            weight, parent, commit, file, hunk = NOTABLE, -1, index, -1, -1
+        elif line.startswith("diff ") or plain_header:
+            weight, parent, file = VITAL, commit, index
         elif _HUNK.match(line):
             weight, parent, hunk = PLAIN, file, index
         elif hunk > file:
             weight, parent = (NOTABLE / 2 if line[:1] in ("+", "-") else NOISE), hunk
         else:
-            weight, parent = (PLAIN if file < 0 else NOISE), file
+            weight, parent = (PLAIN, commit) if file < 0 else (NOISE, file)
         weights.append(weight)
         parents.append(parent)
     return Shape("diff", weights, parents)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, share
 
-_HIT = re.compile(r"([\w./@~+\\-]{1,250}\.\w+)(?::\d+:|-\d+-|:(?!/))")
+_HIT = re.compile(r"([\w./@~+\\-]{1,250}\.\w+)(?::\d+:|-\d+-|:(?![/:]))")
 _ENTRY = re.compile(r"[-dl][rwxsStT-]{9}|[│├└─ |`-]*+[\w@~+.-]*+[/.][\w./@~+-]*$")
 _GROUPED_HIT = re.compile(r"\d+[:-]")
 

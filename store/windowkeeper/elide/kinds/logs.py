@@ -25,17 +25,23 @@ _LOG_LINE = re.compile(
     r"|\s*(?:Compiling|Downloading|Collecting|Installing|Building|npm|gcc|cc|clang|make)\b"
 )
 _REPORT = re.compile(
-    r"Traceback \(most|=+ test session starts|goroutine \d+ \[|\s+at \S+ ?\(.*:\d+"
+    r"Traceback \(most|=+ (?:test session starts|FAILURES|ERRORS) =|goroutine \d+ \[|--- FAIL: "
+    r"|error(?:\[\w+\])?: |\s++at \S++ ?\(.{0,300}:\d|[^\s:]++(?::\d+)*+: (?:fatal )?error\b"
 )
-_VARYING = re.compile(r"[\w-]*\d[\w-]*")
+_VARYING = re.compile(r"\b[^\W\d]*+\d[\w-]*+")
 _WARNING = re.compile(r"\bwarn(?:ing)?\b")
 
 
+def report_shape(lines: Sequence[str]) -> Shape | None:
+    """One line is enough to tell a test runner's or a compiler's report, or a crash."""
+    return _log(lines) if any(map(_REPORT.match, lines)) else None
+
+
 def shape(lines: Sequence[str]) -> Shape | None:
-    if share(_LOG_LINE, [line[:200] for line in lines]) < 0.4 and not any(
-        map(_REPORT.match, lines)
-    ):
-        return None
+    return _log(lines) if share(_LOG_LINE, [line[:200] for line in lines]) >= 0.4 else None
+
+
+def _log(lines: Sequence[str]) -> Shape:
     patterns = [_VARYING.sub("0", line[:200]) for line in lines]
     alike = Counter(patterns)
     weights = [PLAIN if alike[pattern] < 3 else NOISE for pattern in patterns]

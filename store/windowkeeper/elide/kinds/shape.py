@@ -11,6 +11,7 @@ SCAFFOLD = 0.05  # brackets, and what only holds a page together
 NOISE = 0.3
 PLAIN = 1.0
 NOTABLE = 3.0
+DEFINITION = 5.0  # the first line of a function or a type
 CONTEXT = 9.0  # beside an error
 VITAL = 12.0  # an odd row
 ALARM = 20.0  # an error

@@ -13,10 +13,13 @@ from windowkeeper.window.window import Window
 COMPARED = 30  # earlier results that a new one is compared with
 
 _READING_TOOL = re.compile(
-    r"(?i)(?:read|view|open|cat|get)(?:.?text)?.?(?:files?|contents?)?$|editor"
+    r"(?i)(?:\w+_)?(?:read|view|cat)$|(?:open|get)(?:.?text)?.?(?:contents?)?$|editor"
+    r"|(?:\w+_)?(?:read|view|open|cat|get|show|load)\w*?(?:files?|source).?(?:contents?|lines)?$"
+    r"|(?:read|view).?(?:text|contents?|lines)$"
 )
 _READING_COMMAND = re.compile(
-    r"""(?:["';&]|\\n)\s*(?:cat|nl|bat|head|sed -n|git show)\s(?![^|;&"]*\.log\b)"""
+    r"""(?:["';&]|\\n)\s*(?:cat|nl|bat|head|tail|sed -n|git show|Get-Content)"""
+    r"""(?:\s|", ?")(?![^|;&"]*\.log\b)"""
 )
 
 
