@@ -48,8 +48,8 @@ def doctor(names: tuple[str, ...], timeout: float, as_json: bool) -> None:
             continue
         entries += [(Probe(name, server), entry) for server, entry in servers.items()]
         if NAME not in servers:
-            harm = ", so read_elided is missing for the wrapped servers"
-            harm *= any(map(is_wrapped, servers.values()))
+            has_wrapped = any(map(is_wrapped, servers.values()))
+            harm = ", so read_elided is missing for the wrapped servers" if has_wrapped else ""
             notes.append(f"{name}: not registered{harm} (`windowkeeper install {name}`)")
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # the table says what went wrong
     probe_all(entries, timeout)

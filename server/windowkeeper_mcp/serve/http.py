@@ -143,9 +143,9 @@ def _set_arguments_aside(scope: Scope, body: bytes) -> bytes:
 
 
 async def _put_arguments_back(
-    context: ServerRequestContext[Any, Any], call_next: CallNext
+    ctx: ServerRequestContext[Any, Any], call_next: CallNext
 ) -> HandlerResult:
-    if context.request is not None and ARGUMENTS in context.request.scope:
-        params = {**(context.params or {}), "arguments": context.request.scope[ARGUMENTS]}
-        context = replace(context, params=params)
-    return await call_next(context)
+    if ctx.request is not None and ARGUMENTS in ctx.request.scope:
+        params = {**(ctx.params or {}), "arguments": ctx.request.scope[ARGUMENTS]}
+        ctx = replace(ctx, params=params)
+    return await call_next(ctx)

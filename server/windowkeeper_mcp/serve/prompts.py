@@ -53,9 +53,7 @@ NOTE = (
 )
 
 
-def prompt_handlers(
-    keeper: WindowKeeper, agent: bool = False, calling: Calling = lambda _: None
-) -> dict[str, Any]:
+def prompt_handlers(keeper: WindowKeeper, agent: bool, calling: Calling) -> dict[str, Any]:
     """Keyword arguments for the SDK's Server. `calling` names the caller's own conversation."""
 
     async def list_prompts(_context: Context, _params: Any) -> types.ListPromptsResult:
