@@ -89,9 +89,9 @@ class Traffic:
 
 def _name(body: Json, key: str) -> str:
     """The older protocol gives it in the handshake, and the newer in every message's `_meta`."""
-    with suppress(LookupError, TypeError):
-        return str((body.get(key) or body["_meta"][f"io.modelcontextprotocol/{key}"])["name"])
-    return ""
+    meta = body.get("_meta")
+    info = body.get(key) or (isinstance(meta, dict) and meta.get(f"io.modelcontextprotocol/{key}"))
+    return str(info.get("name", "")) if isinstance(info, dict) else ""
 
 
 def parse(line: bytes) -> Json:
