@@ -119,3 +119,19 @@ def test_a_malformed_message_is_named_and_nothing_of_the_call_is_stored(keeper, 
         keeper.append_messages("c", [*CHAT.user("Fine."), message])
     assert "messages[1]" in str(caught.value) and fault in str(caught.value)
     assert keeper.export("c") == keeper.get_window("c").messages == HISTORY
+
+
+def test_an_absurd_usage_is_refused(keeper):
+    with pytest.raises(InputError, match="usage has no prompt size"):
+        keeper.append_messages("c", CHAT.step("Done."), usage={"prompt_tokens": 10**30})
+
+
+def test_a_refused_call_leaves_nothing_for_the_next_to_build_on(keeper, home):
+    step, result = CHAT.work("refused")
+    with pytest.raises(InputError):
+        keeper.append_messages("c", [step, {"role": "nobody"}])
+    keeper.append_messages("c", [result, *CHAT.work("d")])
+    window = keeper.get_window("c")
+    assert providers.faults("openai-chat", window.messages) == []
+    with WindowKeeper(home) as reopened:
+        assert reopened.get_window("c") == window

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import partial
 from typing import Any
 
 from windowkeeper import formats
@@ -50,7 +49,6 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
         row = conversations.find(db, name) or conversations.create(db, name, now)
         row, window = _with_format(store, db, row, batch)
         reported = None if batch.usage is None else formats.prompt_tokens(row.format, batch.usage)
-        first_new = row.last_part + 1
         skipped = _already_stored(db, row, batch)
         stored = len(batch.messages) - skipped
         is_retry = skipped and not stored  # so its usage is stale, and it rewinds nothing
@@ -60,10 +58,13 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
             asks_anew = _asks_anew(window, batch, skipped)
             row, window = rewind(db, row, window, _policy(row), position, asks_anew)
         if stored or rewinds or (reported and not is_retry):
-            row, window = _extend(db, row, window, batch, skipped, reported)
-            if outdates_thinking(window, first_new):
+            linker = _linker(store, row, window)
+            row, window, added = _extend(db, row, window, linker, batch, skipped, reported)
+            store.windows.linkers[window] = linker
+            if outdates_thinking(window, added):
                 row, window = _drop_thinking(db, row, window)
-            row, window = _drop_orphans(store, db, row, window)
+            if any(piece.is_orphan for piece in (window.pieces if rewinds else added)):
+                row, window = _drop_orphans(store, db, row, window)
             changes = {name: getattr(row, name) for name in _CHANGED}
             row = conversations.update(
                 db, row, **changes, tokens=window.tokens, settled=None, updated_at=timestamp(now)
@@ -108,12 +109,25 @@ def _already_stored(db: Connection, row: Row, batch: Batch) -> int:
     return len(stored)
 
 
+def _linker(store: Store, row: Row, window: Window) -> Linker:
+    def name_of_stored_call(call_id: str) -> str | None:
+        with store.reading() as db:
+            return messages.name_of_call(db, row.id, call_id)
+
+    kept = store.windows.linkers.pop(window, None)
+    return kept or Linker(window.format, window.pieces, row.last_part, name_of_stored_call)
+
+
 def _extend(
-    db: Connection, row: Row, window: Window, batch: Batch, skipped: int, reported: int | None
-) -> tuple[Row, Window]:
+    db: Connection,
+    row: Row,
+    window: Window,
+    linker: Linker,
+    batch: Batch,
+    skipped: int,
+    reported: int | None,
+) -> tuple[Row, Window, list[Piece]]:
     check_total(row.total + len(batch.messages) - skipped)
-    stored_name = partial(messages.name_of_call, db, row.id)
-    linker = Linker(window.format, window.pieces, row.last_part, stored_name)
     size, iteration, calibration = window.size, row.iteration, window.calibration
     new: list[messages.NewMessage] = []
     for index in range(skipped, len(batch.messages)):
@@ -138,7 +152,6 @@ def _extend(
         )
         size += tokens
     added = [piece for message in new for piece in message.pieces]
-    pieces = sorted([*window.pieces, *added], key=lambda piece: piece.order)
     if reported:
         ours = size if calibration.asked is None else calibration.asked
         calibration = calibration.with_report(ours, reported)
@@ -157,7 +170,7 @@ def _extend(
         marks=max(row.marks, marks),
         calibration=json.dumps(astuple(calibration)),
     )
-    return row, replace(window, pieces=pieces, iteration=iteration, calibration=calibration)
+    return row, window.extended(added, iteration, calibration), added
 
 
 def _drop_thinking(db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
@@ -167,8 +180,6 @@ def _drop_thinking(db: Connection, row: Row, window: Window) -> tuple[Row, Windo
 
 def _drop_orphans(store: Store, db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
     """No provider takes a result without its call, so it leaves before any window is sent."""
-    if not any(piece.is_orphan for piece in window.pieces):
-        return row, window
     policy = _policy(row)
     revision = revise(window, policy, [turn for turn in window.turns if turn.speaker == "orphan"])
     window_id = store.file(db, row, revision, archives=policy.retention == "conversation")

@@ -40,7 +40,12 @@ def compact(
         if not dropping.is_over(window, policy):
             return Compacted(window.tokens, True, None)
         with store.reading() as db:
-            return Compacted(window.tokens, False, *records.newest(db, records.Filter(row.id), 1))
+            (last,) = records.newest(db, records.Filter(row.id), 1)
+        if last.tokens_after == last.tokens_before and not last.removed_message_count:
+            return Compacted(window.tokens, False, last)
+        # Giving the last record again would report its losses twice.
+        plan: Plan = partial(dropping.unchanged, policy=policy)
+        return carry_out(store, row, window, policy, plan, now, question)
     if policy.thinking == "manual" and row.policy != remembered:
         row, window = restore_open_thinking(store, row, window, policy)
     plan = _plan(window, policy, cold, focus)

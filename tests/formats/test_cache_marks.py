@@ -51,3 +51,11 @@ def test_openais_breakpoints_may_move_and_are_all_sent(keeper):
         keeper.append_messages("c", said(f"q{n}", {"mode": "explicit"}, key))
     assert len(marked(keeper, key)) == 6
     assert keeper.append_messages("c", said("q0"), at=0).stored == 0
+
+
+def test_a_shortened_result_keeps_its_mark(keeper):
+    block = {"type": "text", "text": "still waiting\n" * 400, "cache_control": SHORT}
+    keeper.append_messages("c", said("Go.") + CLAUDE.exchange("tail", [block]))
+    assert keeper.compact_window("c", budget_tokens=10**6).record.elided_result_count == 1
+    (result,) = keeper.get_window("c").messages[-1]["content"]
+    assert result["content"][0]["cache_control"] == SHORT

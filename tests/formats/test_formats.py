@@ -186,3 +186,72 @@ def test_every_kind_of_responses_call_leaves_with_its_output(keeper, call, outpu
     assert window_of(keeper, dialect.user("Go.") + pair)[1:] == pair
     window = window_of(keeper, dialect.work("last"), BARE)
     assert len(window) == 4 and window[1]["content"].startswith("[... 1 turn, with results of tool")
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "document", "title": "Stock", "source": {"type": "text", "data": LONG}},
+        {"type": "search_result", "title": "Stock", "content": [{"type": "text", "text": LONG}]},
+    ],
+)
+@pytest.mark.parametrize("citable", [False, True])
+def test_a_document_in_a_result_is_shortened_unless_it_may_be_cited(keeper, block, citable):
+    block = block | {"citations": {"enabled": citable}}
+    messages = Anthropic().user("Go.") + Anthropic().exchange("a", [block])
+    window = window_of(keeper, messages, budget_tokens=500)
+    assert (window == messages) == citable
+    lost = keeper.list_dropped_tools("c").results
+    originals = [keeper.read_original(result.recover_at) for result in lost]
+    assert originals == ([] if citable else [f"Stock\n{LONG}"])
+
+
+@pytest.mark.parametrize(
+    ("dialect", "setting"),
+    [
+        (Anthropic(), {"role": "system", "output_config": {"effort": "low"}}),
+        (Anthropic(), {"role": "system", "content": [], "output_config": {"effort": "low"}}),
+        (Responses(), {"type": "configuration_update", "reasoning": {"effort": "low"}}),
+        (Responses(), {"type": "additional_tools", "role": "developer", "tools": []}),
+    ],
+)
+def test_a_change_of_settings_outlives_the_step_behind_it(keeper, dialect, setting):
+    messages = [*dialect.user("Go."), setting]
+    assert window_of(keeper, messages) == messages
+    window = window_of(keeper, dialect.work("first", "last"), BARE)
+    assert setting in window and "first-0001" not in texts(window)
+
+
+def test_an_empty_reply_stays_behind_its_reasoning(keeper):
+    dialect = Responses()
+    empty = {"type": "message", "role": "assistant", "content": []}
+    messages = [*dialect.user("Go."), *dialect.step("", [], "sealed"), empty, *dialect.user("So?")]
+    assert window_of(keeper, messages) == messages
+
+
+def test_a_program_stays_or_goes_with_the_calls_that_it_made(keeper):
+    dialect = Responses()
+    program = {"type": "program", "call_id": "p", "code": "a(); b()"}
+    output = {"type": "program_output", "call_id": "p", "result": "done"}
+    messages = [*dialect.user("Go."), program, *dialect.work("a", "b"), output]
+    assert window_of(keeper, [*messages, *dialect.step("Done.")], BARE)[:-1] == messages
+
+
+def test_a_remote_mcp_tool_is_named_when_its_result_leaves(keeper):
+    dialect = Responses()
+    ran = {"type": "mcp_call", "id": "m", "name": "stock", "arguments": "{}", "output": LONG}
+    window_of(keeper, [*dialect.user("Go."), ran, *dialect.user("And?")], BARE)
+    assert keeper.list_dropped_tools("c").tools == ["stock"]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ({"role": "user", "content": [{"text": "Go."}]}, 'must have a "type"'),
+        ({"type": "human", "content": "Go."}, "LangChain"),
+        ({"parts": [{"functionCall": {"name": "a"}}]}, "belongs in a content"),
+    ],
+)
+def test_a_message_in_no_providers_format_is_refused(keeper, message, cause):
+    with pytest.raises(InputError, match=cause):
+        keeper.append_messages("c", [message])

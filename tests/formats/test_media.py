@@ -39,6 +39,10 @@ def test_an_image_is_priced_as_its_provider_prices_it(keeper, dialect, side, tok
     assert price(keeper, DIALECTS[dialect].picture(png(side, side), "See.")) == tokens
 
 
+def test_a_tall_screenshot_is_priced_as_anthropic_scales_it_down(keeper):
+    assert price(keeper, CLAUDE.picture(png(560, 5152), "See.")) == 10 * 92
+
+
 def test_low_detail_is_cheaper(keeper):
     (message,) = Chat().picture(png(900, 900), "See.")
     message["content"][1]["image_url"]["detail"] = "low"

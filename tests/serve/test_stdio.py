@@ -75,3 +75,14 @@ def test_an_endless_line_is_skipped_and_the_next_is_read(monkeypatch):
     assert "longer than 1 MiB" in refusal.error.message
     assert stdio._next_message(wire)[0].id == 4
     assert stdio._next_message(wire) is None
+
+
+def test_a_call_is_answered_though_the_input_ends_behind_it():
+    arguments = {"conversation": "c", "messages": [user("Go.")]}
+    params = {"name": "append_messages", "arguments": arguments}
+    with wired() as wire:
+        request = {"jsonrpc": "2.0", "id": "last", "method": "tools/call", "params": params}
+        wire.send(json.dumps(request).encode())
+        wire.process.stdin.close()
+        (block,) = json.loads(wire.process.stdout.readline())["result"]["content"]
+    assert json.loads(block["text"])["stored"] == 1

@@ -56,6 +56,24 @@ def test_a_strategy_that_could_not_act_is_on_record_once(keeper):
     assert len(keeper.list_window_records("c").records) == 1
 
 
+def test_asking_again_while_over_budget_reports_no_loss_twice(keeper):
+    keeper.append_messages("c", CHAT.user("Go.") + CHAT.work("a", "a"))
+    first = keeper.compact_window("c", TokenBudget(budget_tokens=50, keep_recent_turns=1))
+    again = keeper.compact_window("c")
+    assert (first.record.removed_message_count, again.record.removed_message_count) == (2, 0)
+    assert (again.fits, again.tokens) == (False, first.tokens)
+    assert again.record.refusals == first.record.refusals
+    assert keeper.compact_window("c") == again
+
+
+def test_a_dropped_result_is_read_back_without_its_heading(keeper):
+    messages = CHAT.user("Go.") + CHAT.work("a", "a")
+    keeper.append_messages("c", messages)
+    keeper.compact_window("c", TokenBudget(budget_tokens=50, keep_recent_turns=1))
+    (lost,) = keeper.list_dropped_tools("c").results
+    assert keeper.read_original(lost.recover_at) == messages[2]["content"] + "\n"
+
+
 def test_shortening_a_new_result_is_on_record_and_costs_the_cache_nothing(keeper):
     keeper.append_messages("c", CHAT.user("Go.") + CHAT.exchange("tail", "still waiting\n" * 400))
     record = keeper.compact_window("c", budget_tokens=10**6).record

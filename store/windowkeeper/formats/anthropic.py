@@ -23,10 +23,14 @@ class Anthropic(Format):
 
     def claims(self, message: Message) -> bool:
         kinds = base.block_types(message)
-        return any(k in OWN_BLOCKS or k.endswith(("tool_use", "tool_result")) for k in kinds)
+        return "output_config" in message or any(
+            kind in OWN_BLOCKS or kind.endswith(("tool_use", "tool_result")) for kind in kinds
+        )
 
     def read(self, message: Message) -> list[Part]:
         kind = base.role_kind(message, ROLES)
+        if kind == "system" and message.get("output_config") and not message.get("content"):
+            return [base.opaque(kind, message["output_config"])]
         return [_part(block, kind) for block in base.content_blocks(message)]
 
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
@@ -34,8 +38,8 @@ class Anthropic(Format):
         new: Block = {"type": "text", "text": text}
         if old["type"] == "tool_result":
             content = base.rewritten_content(old.get("content"), new, keep_media, _block)
-            new = {**old, "content": content}
-        return self.with_block(message, index, new)
+            return self.with_block(message, index, {**old, "content": content})
+        return self.in_place_of(message, index, new)
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         match usage:
@@ -50,7 +54,7 @@ class Anthropic(Format):
 
 
 def _part(block: Block, kind: Kind) -> Part:
-    block_type = base.field(block, "type", str)
+    block_type = block["type"]
     needs = {"tool_use": "reply", "tool_result": "user"}.get(block_type, kind)
     if needs != kind:
         role = "an assistant" if needs == "reply" else "a user"
@@ -81,14 +85,34 @@ def _block(block: Block, kind: Kind = "result") -> Part:
     match block:
         case {"type": "text"}:
             return Part(kind, base.field(block, "text", str), editable=kind == "result")
+        case {"type": "document" | "search_result"} if kind == "result" and (text := _text(block)):
+            return Part(kind, text, editable=not _is_citable(block))
         case {"type": "image" | "document", "source": {"type": "base64", "data": str(data)} as s}:
             item = media.embedded("anthropic", str(s.get("media_type", mime)), data)
         case {"type": "image" | "document", "source": {"url": str(link)} | {"file_id": str(link)}}:
             item = media.linked("anthropic", mime, link)
         case _:
             return base.opaque(kind, block, pinned=block.get("type") == "compaction")
-    # Later citations point into a document by its index, so a citable one is not replaced.
-    editable = kind in ("user", "result") and not block.get("citations")
+    editable = kind in ("user", "result") and not _is_citable(block)
     if kind == "result" and not editable:
         return Part(kind, unseen_tokens=item.tokens)
     return Part(kind, media=(item,), editable=editable)
+
+
+def _text(block: Block) -> str | None:
+    """A plain document or a search result, under its title and source."""
+    match block:
+        case {"source": {"type": "text", "data": str(body)}}:
+            pass
+        case {"content": list()}:
+            body = "\n".join(_block(inner).text for inner in base.content_blocks(block))
+        case _:
+            return None
+    labels = [block.get(key) for key in ("title", "source", "context")]
+    return "\n".join([*(label for label in labels if isinstance(label, str)), body])
+
+
+def _is_citable(block: Block) -> bool:
+    """Later citations point into such a block by its index, so it is never replaced."""
+    citations = block.get("citations")
+    return isinstance(citations, dict) and bool(citations.get("enabled"))

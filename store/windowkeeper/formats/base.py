@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 from windowkeeper.errors import InputError
+from windowkeeper.formats import cache_marks
 from windowkeeper.formats.media import Media, recognised
 
 Message = dict[str, Any]
@@ -74,10 +75,19 @@ class Format(ABC):
         """A copy with only these blocks."""
         return {**message, self.blocks_key: [message[self.blocks_key][i] for i in indexes]}
 
+    def merge(self, first: Message, second: Message) -> Message:
+        """A copy of the first message, with the blocks of both."""
+        return {**first, "content": content_blocks(first) + content_blocks(second)}
+
     def with_block(self, message: Message, index: int, block: Block) -> Message:
         blocks = list(message[self.blocks_key])
         blocks[index] = block
         return {**message, self.blocks_key: blocks}
+
+    def in_place_of(self, message: Message, index: int, block: Block) -> Message:
+        """A copy with another block at `index`, which takes over the old one's cache mark."""
+        old = message[self.blocks_key][index]
+        return self.with_block(message, index, block | cache_marks.latest([old]))
 
 
 def field(holder: Block, key: str, expected: type[T]) -> T:
@@ -100,15 +110,19 @@ def objects(holder: Block, key: str) -> list[Block]:
     return items
 
 
-def content_blocks(holder: Block, key: str = "content", text_type: str = "text") -> list[Block]:
+def content_blocks(holder: Block, key: str = "content") -> list[Block]:
     """Content as blocks, whether it was given as blocks or as one string."""
     content = holder.get(key)
     if isinstance(content, str):
-        return [{"type": text_type, "text": content}]
+        return [{"type": "text", "text": content}]
     if not isinstance(content, list):
         found = f"it is {content!r:.60}" if key in holder else "it is missing"
         raise InputError(f'"{key}" must be a string or an array, but {found}')
-    return objects(holder, key)
+    blocks = objects(holder, key)
+    for index, block in enumerate(blocks):
+        if not isinstance(block.get("type"), str):
+            raise InputError(f'"{key}"[{index}] must have a "type", but it is {block!r:.60}')
+    return blocks
 
 
 def block_types(message: Message) -> set[str]:
@@ -166,11 +180,14 @@ def rewritten_content(
     """A result's content with one text block in place of all that is editable."""
     if not isinstance(content, list):
         return str(text_block["text"])
-    parts = [(block, read(block)) for block in content]
-    stay = [block for block, part in parts if not part.editable or (keep_media and part.media)]
-    return [text_block, *stay]
+    stay: list[Block] = []
+    gone: list[Block] = []
+    for block in content:
+        part = read(block)
+        (stay if not part.editable or (keep_media and part.media) else gone).append(block)
+    return [text_block | cache_marks.latest(gone), *stay]
 
 
 def whole_number(usage: Mapping[str, Any], key: str) -> int | None:
     value = usage.get(key)
-    return value if type(value) is int and value >= 0 else None
+    return value if type(value) is int and 0 <= value < 10**12 else None

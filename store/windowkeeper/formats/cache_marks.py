@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from windowkeeper.formats.base import Message
+if TYPE_CHECKING:
+    from windowkeeper.formats.base import Block, Message
 
 LIMITED = "cache_control"
 KEYS = (LIMITED, "prompt_cache_breakpoint")  # OpenAI takes any number of its own
@@ -25,6 +26,11 @@ def marks(holder: Message) -> Iterator[Any]:
                     yield from marks(block)
     if holder.get(LIMITED):
         yield holder[LIMITED]
+
+
+def latest(blocks: list[Block]) -> Block:
+    """The last mark of each kind on these blocks, for the block that replaces them."""
+    return {key: block[key] for block in blocks for key in KEYS if block.get(key)}
 
 
 def unmarked(holder: Message) -> Message:

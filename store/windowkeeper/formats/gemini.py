@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from windowkeeper.errors import InputError
 from windowkeeper.formats import base, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
@@ -51,6 +52,9 @@ class Gemini(Format):
             result["response"]["error"] = response["error"] if short else "see output"
         return self.with_block(message, index, {**old, key: result})
 
+    def merge(self, first: Message, second: Message) -> Message:
+        return {**first, "parts": first["parts"] + second["parts"]}
+
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         return base.whole_number(_camel(usage), "promptTokenCount")
 
@@ -81,7 +85,9 @@ def _signed_part(block: Block, kind: Kind) -> Part:
 
 
 def _part(block: Block, kind: Kind) -> Part:
-    if "functionCall" in block and kind == "reply":
+    if "functionCall" in block:
+        if kind != "reply":
+            raise InputError('a functionCall belongs in a content whose "role" is "model"')
         call = base.field(block, "functionCall", dict)
         name, call_id = base.field(call, "name", str), base.optional_text(call, "id")
         return Part("call", base.to_json(call.get("args") or {}), name or None, call_id)

@@ -34,6 +34,7 @@ UNKNOWN_SIZE = (1092, 1092)  # an image behind a URL, which we never fetch
 PAGE_TOKENS = {"openai": 1500, "anthropic": 2300, "gemini": 560}
 GEMINI_IMAGE_TOKENS = {"LOW": 280, "MEDIUM": 560, "HIGH": 1120, "ULTRA_HIGH": 2240}
 ANTHROPIC_IMAGE_CAP = 4784
+ANTHROPIC_LONGEST_EDGE = 2576
 SOUND_BYTES_PER_TOKEN = 500  # 32 tokens a second at 128 kbit/s
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*,")
@@ -102,7 +103,9 @@ def _image_tokens(provider: Provider, width: int, height: int, detail: str) -> i
     if provider == "gemini":
         return GEMINI_IMAGE_TOKENS.get(detail.removeprefix("MEDIA_RESOLUTION_"), 1120)
     if provider == "anthropic":
-        return min(ANTHROPIC_IMAGE_CAP, ceil(width / 28) * ceil(height / 28))
+        edge = max(width, height, ANTHROPIC_LONGEST_EDGE)
+        across, down = (ceil(n * ANTHROPIC_LONGEST_EDGE / (28 * edge)) for n in (width, height))
+        return min(ANTHROPIC_IMAGE_CAP, across * down)
     if detail == "low":
         return 85
     # The model is unknown here, so take the dearer of OpenAI's tiles and patches.

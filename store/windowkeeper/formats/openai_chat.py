@@ -46,7 +46,7 @@ class OpenAIChat(Format):
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
         block = {"type": "text", "text": text}
         if message["role"] == "user":
-            return self.with_block(message, index, block)
+            return self.in_place_of(message, index, block)
         content = base.rewritten_content(message["content"], block, keep_media, _block)
         return {**message, "content": content}
 

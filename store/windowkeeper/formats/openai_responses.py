@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from windowkeeper.errors import InputError
 from windowkeeper.formats import base, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
@@ -21,7 +23,9 @@ TEXT_OUTPUTS = {
     "local_shell_call_output",
     "apply_patch_call_output",
 }
-PINNED = {"compaction", "item_reference", "additional_tools", "mcp_list_tools"}
+PINNED = {"compaction", "item_reference", "mcp_list_tools"}
+SETTINGS = ("additional_tools", "configuration_update")  # they hold for all later steps
+HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
 
 
 class OpenAIResponses(Format):
@@ -32,7 +36,11 @@ class OpenAIResponses(Format):
         blocks = base.block_types(message)
         if "role" not in message:
             return "type" in message
-        return "phase" in message or not OWN_BLOCKS.isdisjoint(blocks)
+        return (
+            "phase" in message
+            or message.get("type") in SETTINGS
+            or not OWN_BLOCKS.isdisjoint(blocks)
+        )
 
     def read(self, message: Message) -> list[Part]:
         if message.get("type") not in (None, "message"):
@@ -40,12 +48,14 @@ class OpenAIResponses(Format):
         if "id" in message and message.keys() <= {"id", "type"}:
             return [_item(message, "item_reference")]
         kind = base.role_kind(message, ROLES)
-        return [_block(block, kind) for block in base.content_blocks(message)]
+        parts = [_block(block, kind) for block in base.content_blocks(message)]
+        # An empty reply is still the item that its reasoning led to.
+        return parts or ([Part(kind)] if kind == "reply" else [])
 
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
         block = {"type": "input_text", "text": text}
         if message.get("role") == "user":
-            return self.with_block(message, index, block)
+            return self.in_place_of(message, index, block)
         if message["type"] == "shell_call_output":
             # Every command keeps its outcome, and the first carries the text of them all.
             first, *rest = ({**run, "stdout": "", "stderr": ""} for run in message["output"])
@@ -64,6 +74,8 @@ class OpenAIResponses(Format):
 def _item(item: Message, kind: str) -> Part:
     name, call_id = base.optional_text(item, "name"), base.optional_text(item, "call_id")
     match item:
+        case {"type": "human" | "ai" | "system" | "tool"}:
+            raise InputError("it is a LangChain message: use convert_to_openai_messages first")
         case {"type": "reasoning"}:
             notes = [key for key in ("summary", "content") if item.get(key)]
             text = "\n".join(str(b.get("text", "")) for k in notes for b in base.objects(item, k))
@@ -76,15 +88,21 @@ def _item(item: Message, kind: str) -> Part:
             return base.opaque("call", item, name=name, call_id=request)
         case {"type": "mcp_approval_response", "approval_request_id": str(request)}:
             return base.opaque("result", item, call_id=request)
-        case {"type": "mcp_call", "approval_request_id": str(request)}:
+        case {"type": "mcp_call", "approval_request_id": str(request)} | {
+            "type": "mcp_call",
+            "id": str(request),
+        }:
             return base.opaque("result", item, name=name, call_id=request, hosted=True)
         case {"type": "image_generation_call", "result": str(data)}:
             return Part("reply", media=(media.embedded("openai", "image/png", data),))
+    hosted = kind in HOSTED or item.get("execution") == "server"
     if kind.endswith("_output") and (call_id or kind in TEXT_OUTPUTS):
-        return _output(item, name, call_id or base.optional_text(item, "id"))
+        output = _output(item, name, call_id or base.optional_text(item, "id"))
+        return replace(output, hosted=hosted)
     if call_id:
-        return base.opaque("call", item, name=name or kind.removesuffix("_call"), call_id=call_id)
-    return base.opaque("reply", item, pinned=kind in PINNED)
+        name = name or kind.removesuffix("_call")
+        return base.opaque("call", item, name=name, call_id=call_id, hosted=hosted)
+    return base.opaque("system" if kind in SETTINGS else "reply", item, pinned=kind in PINNED)
 
 
 def _output(item: Message, name: str | None, call_id: str | None) -> Part:
@@ -113,6 +131,8 @@ def _block(block: Block, kind: Kind = "result") -> Part:
         case {"type": "input_image"}:
             link = str(block.get("image_url") or block.get("file_id"))
             item = media.linked("openai", "image", link, str(block.get("detail")))
+        case {"type": "input_audio", "audio_url": str(link)}:
+            item = media.linked("openai", "audio", link)
         case {"type": "input_file", "file_data": str(data)}:
             item = media.embedded("openai", "application/pdf", data)
         case {"type": "input_file"}:

@@ -41,14 +41,13 @@ def insert(db: Connection, conversation: int, revision: Revision, archives: bool
             lost.append((piece, "elided", (piece.media_files[0], None, None)))
     for piece, how, place in sorted(lost, key=lambda loss: loss[0].number):
         call = revision.before.by_number.get(piece.call or 0)
+        shows_call = call and call.part.kind == "call" and (archives or how == "elided")
         db.execute(
             "INSERT INTO losses VALUES (NULL, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(conversation, piece.number, how, piece.tool, piece.part.call_id, piece.tokens),
                 *place,
-                call.part.text[:SHOWN_ARGUMENTS]
-                if call and (archives or how == "elided")
-                else None,
+                call.part.text[:SHOWN_ARGUMENTS] if call and shows_call else None,
             ],
         )
 

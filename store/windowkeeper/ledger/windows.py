@@ -8,6 +8,7 @@ import threading
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
@@ -15,6 +16,7 @@ from windowkeeper.ledger import bodies, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.calibration import Calibration
+from windowkeeper.window.linking import Linker
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.window import Gap, Window
 
@@ -28,6 +30,8 @@ class Windows:
         self._home = home
         self._cache: dict[int, tuple[int, Window]] = {}
         self._lock = threading.Lock()
+        # The linker that made a window, for the one writer who extends that window to take.
+        self.linkers: WeakKeyDictionary[Window, Linker] = WeakKeyDictionary()
 
     def current(self, db: Connection, row: Row) -> Window:
         version, known = self._cache.get(row.id, (None, None))

@@ -14,7 +14,7 @@ HEADINGS = {"reply": "assistant", "call": "call of", "result": "result of"}
 
 @dataclass(frozen=True)
 class Archived:
-    """One dropped turn, and the lines that it and each of its pieces take."""
+    """One dropped turn, with the lines that it takes, and each piece's under its heading."""
 
     pieces: Sequence[Piece]
     text: str
@@ -26,7 +26,7 @@ def archive(pieces: Sequence[Piece], folder: str, lines_before: int) -> Archived
     sections, spans, line = [], {}, lines_before
     for piece in pieces:
         sections.append(section(piece, folder, _laid_out))
-        spans[piece.number] = (line + 1, line := line + count_lines(sections[-1]))
+        spans[piece.number] = (line + 2, line := line + count_lines(sections[-1]))
     return Archived(pieces, "".join(sections), (lines_before + 1, line), spans)
 
 

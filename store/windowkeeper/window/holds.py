@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
+from windowkeeper.window.names import distinct
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 Hold = Callable[[Window, Policy], list[Turn]]
+PINS = "last-tool-result"
 
 
 def system(window: Window, _: Policy) -> list[Turn]:
@@ -34,7 +36,9 @@ def kept_tool(window: Window, policy: Policy) -> list[Turn]:
     return [
         turn
         for turn in window.turns
-        if any(fnmatchcase(c.tool or "", glob) for glob in policy.keep_tools for c in turn.calls)
+        if any(
+            p.tool and fnmatchcase(p.tool, glob) for glob in policy.keep_tools for p in turn.pieces
+        )
     ]
 
 
@@ -73,7 +77,7 @@ HOLDS: dict[str, Hold] = {
     "kept-tool": kept_tool,
     "unresolved-call": unresolved_call,
     "recent": recent,
-    "last-tool-result": last_tool_result,
+    PINS: last_tool_result,
     "provider": provider,
 }
 
@@ -104,7 +108,7 @@ def answers(window: Window) -> dict[Turn, Turn]:
 
 def pins(window: Window, policy: Policy) -> dict[Turn, list[str]]:
     """The turns that `last-tool-result` holds, with the tools whose latest result each has."""
-    request, fresh = current_request(window, policy)[:1], recent(window, policy)
+    request, fresh = current_request(window, policy)[:1], set(recent(window, policy))
     pinned: dict[Turn, list[str]] = {}
     seen: set[str | None] = {None}
     for turn in reversed(window.turns):
@@ -115,6 +119,12 @@ def pins(window: Window, policy: Policy) -> dict[Turn, list[str]]:
         if latest and turn not in fresh:
             pinned[turn] = latest
     return dict(reversed(pinned.items()))
+
+
+def pinned_tools(window: Window, policy: Policy, held: Mapping[Turn, str]) -> list[str]:
+    """The tools whose turns nothing but `last-tool-result` holds."""
+    found = pins(window, policy).items()
+    return distinct(tool for turn, tools in found if held.get(turn) == PINS for tool in tools)
 
 
 def open_turn(window: Window, policy: Policy) -> list[Turn]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -25,7 +24,7 @@ def join(earlier: Gap, later: Gap) -> Gap:
     return replace(
         later,
         turns=earlier.turns + later.turns,
-        tools=tuple(distinct(earlier.tools + later.tools)),
+        tools=_enough_for_a_notice(distinct(earlier.tools + later.tools)),
         has_results=earlier.has_results or later.has_results,
         has_answers=earlier.has_answers or later.has_answers,
         span=(min(a for a, _ in spans), max(b for _, b in spans)) if spans else None,
@@ -46,10 +45,10 @@ def place_notices(
     `open_turn` is the piece from which a user message would end the model's thinking.
     `terse` says only what must be said. Gaps before the piece `settled` share with no other.
     """
-    orders = [piece.order for piece in window.pieces]
+    inside_turns = _places_inside_turns(window.pieces, open_turn)
     by_place: dict[int, Gap] = {}
     for gap in sorted(gaps, key=lambda gap: gap.at):
-        place = bisect_left(orders, gap.at)
+        place = window.place_of(gap.at)
         if earlier := by_place.get(place):
             gap = replace(
                 join(earlier, gap), at=earlier.at, answered=earlier.answered or gap.answered
@@ -57,12 +56,11 @@ def place_notices(
         by_place[place] = gap
 
     def worded(place: int, gap: Gap) -> Gap:
-        in_result = _needs_a_result(window.pieces[:place], open_turn)
         if gap.answered not in window.by_number:
             gap = replace(gap, answered=None)
-        text = _text(gap, window.folder, terse, _must_speak(window.pieces, place))
+        text = _text(gap, window.folder, terse, _must_speak(window, place))
         tokens = count_tokens(text) + MESSAGE_OVERHEAD if text else 0
-        return replace(gap, text=text, tokens=tokens, in_result=in_result)
+        return replace(gap, text=text, tokens=tokens, in_result=place in inside_turns)
 
     by_place = {place: worded(place, gap) for place, gap in by_place.items()}
     cost = sum(gap.tokens for gap in by_place.values())
@@ -81,32 +79,41 @@ def carries_notices(piece: Piece) -> bool:
     return piece.part.kind == "result" and piece.part.editable
 
 
-def _needs_a_result(before: Sequence[Piece], open_turn: Piece | None) -> bool:
-    """Whether a user message may not follow these pieces, and a result can take the notice."""
-    answered: set[int | None] = set()
-    has_carrier = False
-    for piece in reversed(before):
+def _places_inside_turns(pieces: Sequence[Piece], open_turn: Piece | None) -> set[int]:
+    """Where a user message would end the model's turn, and a result can take the notice."""
+    places: set[int] = set()
+    waiting: set[int | None] = set()  # calls that the provider is still running
+    is_open = has_carrier = False
+    for place, piece in enumerate(pieces, 1):
         part = piece.part
-        is_waiting = part.kind == "call" and part.hosted and piece.number not in answered
-        if piece is open_turn or is_waiting:
-            return has_carrier
-        is_open = open_turn is not None and piece.order > open_turn.order
-        if (piece.by_model and not has_carrier) or (part.kind == "user" and not is_open):
-            break
-        answered.add(piece.call)
-        has_carrier = has_carrier or carries_notices(piece)
-    return False
+        if part.kind == "user" and not is_open:
+            waiting.clear()
+            has_carrier = False
+        elif part.kind == "call" and part.hosted:
+            waiting.add(piece.number)
+        waiting.discard(piece.call)
+        is_open = is_open or piece is open_turn
+        has_carrier = carries_notices(piece) or (has_carrier and not piece.by_model)
+        if has_carrier and (is_open or waiting):
+            places.add(place)
+    return places
 
 
-def _must_speak(pieces: Sequence[Piece], place: int) -> bool:
+def _must_speak(window: Window, place: int) -> bool:
     """Whether a user message must stand here: the model cannot open a window or follow itself."""
-    before = next((pieces[i] for i in range(place - 1, -1, -1) if _converses(pieces[i])), None)
-    after = pieces[place] if place < len(pieces) else None
+    before = next((p for p in window.back_from(place) if p.part.kind != "system"), None)
+    after = window.pieces[place] if place < len(window.pieces) else None
     return (before is None or before.by_model) and (after is None or after.part.kind != "user")
 
 
-def _converses(piece: Piece) -> bool:
-    return piece.part.kind != "system"
+def _named(tools: Sequence[str]) -> list[str]:
+    return [name for name in tools if PLAIN_NAME.fullmatch(name)][:MOST_NAMES]
+
+
+def _enough_for_a_notice(tools: Sequence[str]) -> tuple[str, ...]:
+    """The names that it shows, and one more if there are others."""
+    named = _named(tools)
+    return tuple(distinct([*named, *tools])[: len(named) + 1])
 
 
 def _text(gap: Gap, folder: str, terse: bool, must_speak: bool) -> str:
@@ -122,9 +129,9 @@ def _text(gap: Gap, folder: str, terse: bool, must_speak: bool) -> str:
         what += ", in which you answered earlier requests"
     if terse:
         return marker(what, where)
-    if names := [name for name in gap.tools if PLAIN_NAME.fullmatch(name)]:
-        others = " and others" * (len(gap.tools) > len(names[:MOST_NAMES]))
-        what += f", with results of {', '.join(names[:MOST_NAMES])}{others}"
+    if names := _named(gap.tools):
+        others = " and others" * (len(gap.tools) > len(names))
+        what += f", with results of {', '.join(names)}{others}"
     if gap.has_results and where:
         what += "; read them back rather than recall ids"
     elif gap.has_results:

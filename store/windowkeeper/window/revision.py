@@ -10,7 +10,7 @@ from windowkeeper.window import holds
 from windowkeeper.window.archive import Archived, archive
 from windowkeeper.window.names import distinct
 from windowkeeper.window.notice import place_notices
-from windowkeeper.window.pieces import Edit, Order
+from windowkeeper.window.pieces import Edit, Order, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Gap, Window
@@ -90,16 +90,13 @@ def without_stale_thinking(before: Window, after: Window, policy: Policy) -> Win
     return without_thinking(after, policy)
 
 
-def outdates_thinking(window: Window, first_new: int) -> bool:
+def outdates_thinking(window: Window, added: list[Piece]) -> bool:
     """Whether a new result came so late that it is sent ahead of thinking signed without it."""
-    if not window.format.signs_prefix:
+    if not window.format.signs_prefix or not added:
         return False
-    thinking = [piece.number for piece in window.pieces if piece.part.kind == "thinking"]
-    return any(
-        bisect(thinking, piece.anchor) < bisect(thinking, piece.number)
-        for piece in window.pieces
-        if piece.number >= first_new
-    )
+    since = window.pieces[window.place_of(min(piece.order for piece in added)) :]
+    thinking = [piece.number for piece in since if piece.part.kind == "thinking"]
+    return any(bisect(thinking, piece.anchor) < bisect(thinking, piece.number) for piece in added)
 
 
 def without_thinking(window: Window, policy: Policy) -> Window:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from operator import attrgetter
 
 from windowkeeper.formats import cache_marks
-from windowkeeper.formats.base import Format, Message, content_blocks
+from windowkeeper.formats.base import Format, Message
 from windowkeeper.window.notice import carries_notices
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.window import Gap, Window
@@ -30,9 +29,7 @@ def messages_of(window: Window, marks_allowed: int = 0) -> list[Message]:
             continue
         message = _message(format, run, edits)
         if last and _share_a_message(format, last, run[0]):
-            key = format.blocks_key
-            blocks = content_blocks(messages[-1], key) + content_blocks(message, key)
-            message = {**messages.pop(), key: blocks}
+            message = format.merge(messages.pop(), message)
         messages.append(message)
         last = run[-1]
     return cache_marks.keep_newest(messages, marks_allowed) if marks_allowed else messages
@@ -44,10 +41,10 @@ def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
     items: list[Item] = []
     start = 0
     for gap in sorted((gap for gap in window.gaps if gap.text), key=attrgetter("at")):
-        place = bisect_left(window.pieces, gap.at, key=attrgetter("order"))
+        place = window.place_of(gap.at)
         items += window.pieces[start:place]
         start = place
-        before = reversed(window.pieces[:place] if gap.in_result else [])
+        before = window.back_from(place if gap.in_result else 0)
         if carrier := next(filter(carries_notices, before), None):
             old = edits.get(carrier.number) or Edit(carrier.part.text, 0, keeps_media=True)
             text = "\n".join(filter(None, [old.text, gap.text]))

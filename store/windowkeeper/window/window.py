@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 
 from windowkeeper.formats.base import Format
 from windowkeeper.tokens import MESSAGE_OVERHEAD
@@ -74,6 +76,23 @@ class Window:
         """Results that no model message follows."""
         seen = self.last_model_piece.number if self.last_model_piece else 0
         return [p for p in self.pieces if p.number > seen and p.part.kind == "result"]
+
+    def extended(self, added: list[Piece], iteration: int, calibration: Calibration) -> Window:
+        """The window with the pieces of new messages, made without going through the old ones."""
+        pieces = list(self.pieces)
+        for piece in added:
+            insort(pieces, piece, key=attrgetter("order"))
+        longer = replace(self, pieces=pieces, iteration=iteration, calibration=calibration)
+        vars(longer)["size"] = self.size + self.size_of(added)
+        return longer
+
+    def place_of(self, order: Order) -> int:
+        """How many pieces are sent before this point."""
+        return bisect_left(self.pieces, order, key=attrgetter("order"))
+
+    def back_from(self, place: int) -> Iterator[Piece]:
+        """The pieces before this place, the nearest first."""
+        return (self.pieces[index] for index in range(place - 1, -1, -1))
 
     def tokens_of(self, piece: Piece) -> int:
         edit = self.edits.get(piece.number)

@@ -6,13 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from windowkeeper.window import holds
-from windowkeeper.window.names import distinct
+from windowkeeper.window.holds import PINS
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
-
-PINS = "last-tool-result"
 
 
 def is_over(window: Window, policy: Policy) -> bool:
@@ -30,6 +28,14 @@ def token_budget(window: Window, policy: Policy) -> Revision | None:
     return sliding_window(window, policy) if is_over(window, policy) else None
 
 
+def unchanged(window: Window, policy: Policy) -> Revision | None:
+    """No edit. If the window is over budget, that goes on record with the holds to blame."""
+    if not is_over(window, policy):
+        return None
+    held = holds.held_turns(window, policy)
+    return Revision(window, window, held=held, pinned=holds.pinned_tools(window, policy, held))
+
+
 def drop_unheld(window: Window, policy: Policy, cut: Callable[[set[Turn]], Revision]) -> Revision:
     """Applies `cut` to the turns that nothing holds, unless the window would be no smaller."""
     held, blocked = _holds_in_force(window, policy)
@@ -43,12 +49,11 @@ def drop_unheld(window: Window, policy: Policy, cut: Callable[[set[Turn]], Revis
         revision = Revision(window, window, summary=revision.summary, note=note)
     stood_down = stood_down and revision.after is not window
     blocked_at = window.iteration if blocked and not stood_down else None
-    pins = holds.pins(window, policy)
     return replace(
         revision,
         after=replace(revision.after, pins_blocked_at=blocked_at),
         held=held,
-        pinned=distinct(tool for turn in pins if held.get(turn) == PINS for tool in pins[turn]),
+        pinned=holds.pinned_tools(window, policy, held),
         stood_down=stood_down,
     )
 
