@@ -28,6 +28,11 @@ def test_a_plain_word_of_the_focus_keeps_its_line():
     assert "on zanzibar is late" in excerpt_of(text, focus="What about Zanzibar?")
 
 
+def test_no_marker_stands_for_blank_lines_that_cost_less():
+    excerpt = excerpt_of("".join(f"id_{n}x" + "\n" * 14 for n in range(300)), 900)
+    assert "[... 13 lines" not in excerpt
+
+
 def test_a_limit_in_bytes_is_kept_too():
     assert 1000 < len(shorten(lines("é", 900), 4000, PATH, max_bytes=2000).encode()) <= 2000
 

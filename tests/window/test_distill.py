@@ -140,6 +140,13 @@ def test_the_users_words_go_last_and_oldest_first(keeper):
     assert said[1:] == messages[1::2][-len(said) + 1 :]
 
 
+@pytest.mark.parametrize("budget", range(260, 440, 30))
+def test_the_budget_is_met_though_a_long_home_makes_markers_dear(tmp_path, budget):
+    with WindowKeeper(tmp_path / ("d3e1f-" * 8)) as keeper:
+        shown = window(keeper, [*chat(10, "Mind the rule."), *step("look", lines("a"))], budget)
+    assert user("And now?") in shown
+
+
 def test_one_oversized_call_does_not_cost_the_users_words(keeper):
     keeper.append_messages("c", [*chat(3, ""), *step("write", "saved", body=lines("body", 200))])
     outcome = keeper.compact_window("c", budget_tokens=1000)

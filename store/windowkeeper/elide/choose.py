@@ -11,6 +11,7 @@ from windowkeeper.elide.outline import Outline
 FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
 HOLE_PENALTY = 4  # tokens that a hole is worth avoiding beyond its price: blocks read better
+SMALL_GAP = HOLE + HOLE_PENALTY
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
 MOST_MISSES = 100  # choices too large for the room, before it counts as full
 SLACK = 0.85  # a choice this close to the best is taken without looking further
@@ -36,27 +37,26 @@ class Excerpt:
         kept, outline = self.kept, self.outline
         tokens, last = outline.tokens, len(kept) - 1
         units: list[int] = []
-        holes = 0
-
-        def add(unit: int) -> None:
-            nonlocal holes
-            holes += (unit > 0 and not kept[unit - 1]) + (unit < last and not kept[unit + 1]) - 1
-            kept[unit] = 1
-            units.append(unit)
-
+        holes = size = 0
         for unit in (index, outline.exit_status):
             while unit >= 0 and not kept[unit]:
-                add(unit)
+                holes += (
+                    (unit > 0 and not kept[unit - 1]) + (unit < last and not kept[unit + 1]) - 1
+                )
+                kept[unit], size = 1, size + tokens[unit]
+                units.append(unit)
                 unit = outline.parents[unit]
         for unit in tuple(units):
             for side in (-1, 1):
                 at, cost = unit + side, 0
-                while 0 <= at <= last and not kept[at] and cost <= HOLE + HOLE_PENALTY:
+                while cost <= SMALL_GAP and 0 <= at <= last and not kept[at]:
                     at, cost = at + side, cost + (tokens[at] or 1)
-                if 0 < cost <= HOLE + HOLE_PENALTY:
+                if 0 < cost <= SMALL_GAP:
+                    holes, size = holes - 1, size + cost
                     for between in range(unit + side, at, side):
-                        add(between)
-        return units, sum(tokens[unit] for unit in units), holes
+                        kept[between] = 1
+                        units.append(between)
+        return units, size, holes
 
     def release(self, units: Iterable[int]) -> None:
         for unit in units:
@@ -143,8 +143,9 @@ class Cover:
 
     def _offer(self, bundle: Bundle) -> None:
         for excerpt in bundle.excerpts:
+            place = self._places[excerpt]
             for ratio, index in self._hopes[excerpt]:
-                heappush(self._heap, (-ratio, self._places[excerpt], index))
+                heappush(self._heap, (-ratio, place, index))
 
     def _offer_neighbours(self, trial: _Trial) -> None:
         """A unit beside a kept one needs no hole of its own."""
@@ -164,19 +165,19 @@ class Cover:
         """Each unit's value per token, if it had a hole to pay for but no parents. Best first."""
         hole = HOLE + self._hole_penalty
         sizes = enumerate(excerpt.outline.tokens)
-        return sorted(((self._gain(excerpt, i) / (n + hole), i) for i, n in sizes), reverse=True)
+        return sorted([(self._gain(excerpt, i) / (n + hole), i) for i, n in sizes], reverse=True)
 
     def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
         units, tokens, holes = excerpt.keep(index)
         cost = tokens + holes * HOLE
-        trial = _Trial(0.0, cost, cost + holes * self._hole_penalty, [(excerpt, units)])
+        gain, covered, words, cover = 0.0, {}, excerpt.outline.words, self._uncovered.pop
         for unit in units:
-            trial.gain += excerpt.worth[unit]
-            for word in excerpt.outline.words[unit]:
-                if worth := self._uncovered.pop(word, 0.0):
-                    trial.words[word] = worth
-                    trial.gain += worth * excerpt.word_scale[unit]
-        return trial
+            gain += excerpt.worth[unit]
+            for word in words[unit]:
+                if worth := cover(word, 0.0):
+                    covered[word] = worth
+                    gain += worth * excerpt.word_scale[unit]
+        return _Trial(gain, cost, cost + holes * self._hole_penalty, [(excerpt, units)], covered)
 
     def _try_bundle(self, bundle: Bundle, room: int) -> _Trial:
         """The bundle with those of its best units that raise its value per token."""

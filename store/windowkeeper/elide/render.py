@@ -7,7 +7,7 @@ from itertools import groupby
 
 from windowkeeper.elide.marker import Span, counted, marker
 from windowkeeper.elide.outline import Outline
-from windowkeeper.tokens import count_tokens
+from windowkeeper.tokens import count_each, count_tokens
 
 SHORT_MARKER = 8  # tokens
 LARGE_GAP = 60  # units from which a gap is worth a span of its own
@@ -26,6 +26,10 @@ def without_small_gaps(outline: Outline, kept: Sequence[int], path: str) -> byte
     """Keeps every gap that would save less than its marker costs."""
     full = SHORT_MARKER + count_tokens(f"; all gaps -> {path}:10-99")
     gaps = {(a, b): sum(outline.tokens[a:b]) for is_kept, a, b in runs(kept) if not is_kept}
+    # Lines cost less together than apart, blank ones above all.
+    doubtful = [(a, b) for (a, b), saved in gaps.items() if saved <= full + b - a]
+    together = count_each(["".join(outline.shown[a:b]) for a, b in doubtful])
+    gaps.update(zip(doubtful, together, strict=True))
     # One of the short gaps has to pay for the span that covers them all.
     paid = any(saved > full for (a, b), saved in gaps.items() if b - a < LARGE_GAP)
     filled = bytearray(kept)

@@ -62,8 +62,7 @@ class Units:
     def add_enormous(self, line: str, parent: int = -1) -> str:
         """Adds a line in pieces: the lines or records inside it, or else its sentences."""
         inner = [piece for piece in _ESCAPED_LINE.split(line) if piece]
-        if len(inner) == 1 and (record := _FIRST_RECORD.search(line)) and line.count(record[1]) > 3:
-            inner = re.split(f"(?={re.escape(record[1])})", line)
+        inner = inner if len(inner) > 1 else _records(line)
         if len(inner) > 1:
             return self.add_lines(inner, [_unescaped(piece) for piece in inner], parent)
         chunks = _CHUNK.findall(line)
@@ -72,6 +71,13 @@ class Units:
         for index, (chunk, weight) in enumerate(zip(chunks, shape.weights, strict=True)):
             self.add(chunk, weight, first if index else parent)
         return shape.kind
+
+
+def _records(line: str) -> list[str]:
+    """The line split before each record of its first list, if that list is most of it."""
+    first = _FIRST_RECORD.search(line)
+    pieces = re.split(f"(?={re.escape(first[1])})", line) if first else [line]
+    return pieces if max(map(len, pieces)) < len(line) / 2 else [line]
 
 
 def _unescaped(line: str) -> str:

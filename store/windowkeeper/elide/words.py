@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 _ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-f]{4})")
-_TOKEN = re.compile(r"\w[\w./@:#-]{2,200}\w")
+_TOKEN = re.compile(r"\b(?![a-z]++(?![\w./@:#-]))\w[\w./@:#-]{2,200}\w")  # no plain word
 _DISTINCTIVE = re.compile(r"[\d_]|\w[./@]\w|[a-z][A-Z]")
 _LINE_NUMBER = re.compile(r"(?<=[a-z])(?::\d+:|-\d+-)")
 _JOINT = re.compile(r"[./@:#]+")

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, groupby
 from math import exp, log, log1p
-from operator import mul
+from operator import mul, not_
 
 from windowkeeper.elide.choose import Excerpt
 from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
@@ -105,8 +105,8 @@ class Evidence:
         return log((1 + size) / USUAL_RESULT), (used / (size + 5)) ** 0.5, is_file, current
 
     def line_signs(self, outline: Outline) -> list[tuple[float, bool]]:
-        unnamed = map(self._words.isdisjoint, outline.words)
-        return [(log(r), not plain) for r, plain in zip(outline.weights, unnamed, strict=True)]
+        named = map(not_, map(self._words.isdisjoint, outline.words))
+        return list(zip(map(log, outline.weights), named, strict=True))
 
     def _tally(self, word: str) -> tuple[float, ...]:
         look, parts, shape = _look(word)

@@ -11,8 +11,8 @@ from windowkeeper.elide.kinds.shape import Shape
 # A report of a failure quotes code and names files, so it is looked for before those.
 KINDS = (
     diffs.shape,
-    logs.report_shape,
     pages.shape,
+    logs.report_shape,
     listings.shape,
     code.shape,
     logs.shape,

@@ -19,24 +19,24 @@ LINE_NUMBER = re.compile(r" *\d+(?:\t|→|: | ?\| ?|$)")
 # For each grammar: lines that give the language away, and the nodes that define something.
 GRAMMARS = {
     "python": (
-        r"\s*(?:(?:async )?def \w+\(|class \w+.*:$|from [\w.]+ import |import [\w.]+$)",
+        r"\s*+(?:(?:async )?def \w+\(|class \w+.*:$|from [\w.]+ import |import [\w.]+$)",
         "function_definition class_definition",
     ),
     "go": (
-        r"func [\w(]|package \w+$|type \w+ (?:struct|interface)|\s.* := |\s*if err != nil",
+        r"func [\w(]|package \w+$|type \w+ (?:struct|interface)|\s.* := |\s*+if err != nil",
         "function_declaration method_declaration type_spec",
     ),
     "rust": (
-        r"\s*(?:(?:pub(?:\(\w+\))? )?(?:async )?fn \w+|impl[ <]|use \w+::|let mut |#\[derive)",
+        r"\s*+(?:(?:pub(?:\(\w+\))? )?(?:async )?fn \w+|impl[ <]|use \w+::|let mut |#\[derive)",
         "function_item struct_item enum_item impl_item trait_item",
     ),
     "typescript": (
-        r"\s*(?:export \w|import .* from |(?:async )?function\b|(?:const|let) [\w{\[].* = )",
+        r"\s*+(?:export \w|import .* from |(?:async )?function\b|(?:const|let) [\w{\[].* = )",
         "function_declaration class_declaration method_definition interface_declaration "
         "type_alias_declaration export_statement",
     ),
     "java": (
-        r"\s*(?:(?:public|private|protected) [\w<]|import [\w.]+;|@Override)",
+        r"\s*+(?:(?:public|private|protected) [\w<]|import [\w.]+;|@Override)",
         "class_declaration interface_declaration method_declaration constructor_declaration",
     ),
     "c": (
@@ -45,7 +45,7 @@ GRAMMARS = {
     ),
 }
 _TELLS = re.compile("|".join(f"(?P<{name}>{tell})" for name, (tell, _) in GRAMMARS.items()))
-_FILLER = re.compile(r"\s*(?:[\])};,]*$|//|#|/?\*)")
+_FILLER = re.compile(r"\s*+(?:[\])};,]*$|//|#|/?\*)")
 
 
 def shape(lines: Sequence[str]) -> Shape | None:

@@ -15,12 +15,14 @@ DEFINITION = 5.0  # the first line of a function or a type
 CONTEXT = 9.0  # beside an error
 VITAL = 12.0  # an odd row
 ALARM = 20.0  # an error
-SAMPLE = 200  # lines that decide the kind
+SAMPLE = 60  # lines that decide the kind
 
 TROUBLE = re.compile(
     r"\b(?:error|fatal|panic|exception|traceback|fail(?:ed|ure|ing)?|denied|refused|forbidden"
     r"|not found|timed out|segmentation fault|critical)\b|[a-z](?:error|exception)\b|^e {2,}"
 )
+# Every match of that has a match of this, which is found three times as fast.
+_HINT = re.compile(r"err|fa[itu]|panic|exce|traceb|denied|refus|forb|found|timed|criti|e  ")
 # A program's own report of a failure, as against text that mentions one.
 _DIAGNOSTIC = re.compile(
     r"(?:\b(?:error|fatal|panic)|Error|Exception)(?:\[\w+\]| \w+\d)?: \S"
@@ -29,7 +31,8 @@ _DIAGNOSTIC = re.compile(
 
 
 def trouble_rating(line: str) -> float:
-    if not TROUBLE.search(line[:200].lower()) and "ERR!" not in line:
+    start = line[:200].lower()
+    if not _HINT.search(start) or not (TROUBLE.search(start) or "ERR!" in line):
         return PLAIN
     return ALARM if _DIAGNOSTIC.search(line, 0, 200) else NOTABLE
 
@@ -52,7 +55,7 @@ class Shape:
 def share(pattern: re.Pattern[str], lines: Sequence[str]) -> float:
     """The share of a sample of the lines that start with the pattern."""
     sample = [line for line in lines[:: len(lines) // SAMPLE + 1] if line]
-    return sum(pattern.match(line) is not None for line in sample) / max(1, len(sample))
+    return sum(map(bool, map(pattern.match, sample))) / max(1, len(sample))
 
 
 def parents_by_indent(lines: Sequence[str]) -> list[int]:

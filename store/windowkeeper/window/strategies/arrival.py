@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 
 from windowkeeper.elide.repeats import SHORTEST_RUN, fold_repeats
@@ -46,15 +47,20 @@ def result_is_file(window: Window, result: Piece) -> bool:
 def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
     """For each new result that has any, its text less plain repetition."""
     edits: dict[int, Edit] = {}
+    bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_RUN]
     for result in window.new_results:
         part = result.part
         if not part.editable or result.tokens < SHORTEST_RUN or reads_back(window, result):
             continue
         if against_earlier and result.number in window.edits:
             continue
-        is_file = result_is_file(window, result)
-        shown = _shown_in_full(window, result, edits) if against_earlier else {}
-        folded = fold_repeats(result.outline, window.folder + result.file, shown, is_file)
+        place = bisect_left(bulky, result.order, key=lambda piece: piece.order)
+        shown = {
+            p.number: edits[p.number].text if p.number in edits else window.text_of(p)
+            for p in reversed(bulky[max(0, place - COMPARED) : place] if against_earlier else [])
+        }
+        path, is_file = window.folder + result.file, result_is_file(window, result)
+        folded = fold_repeats(result.outline, path, shown, is_file)
         if (
             folded
             and (edit := text_edit(result, folded.text, folded.sources)).tokens < result.tokens
@@ -67,18 +73,3 @@ def text_edit(piece: Piece, text: str, sources: Iterable[int] = ()) -> Edit:
     """An edit that changes a piece's text, and keeps its images."""
     rest = piece.part.unseen_tokens + sum(item.tokens for item in piece.part.media)
     return Edit(text, count_tokens(text) + rest, keeps_media=True, sources=frozenset(sources))
-
-
-def _shown_in_full(window: Window, result: Piece, edits: dict[int, Edit]) -> dict[int, str]:
-    """The text in view of the latest earlier results, edited or not."""
-    earlier = [
-        piece
-        for piece in window.pieces
-        if piece.order < result.order
-        and piece.part.kind == "result"
-        and piece.tokens > SHORTEST_RUN
-    ]
-    return {
-        piece.number: edits[piece.number].text if piece.number in edits else window.text_of(piece)
-        for piece in reversed(earlier[-COMPARED:])
-    }

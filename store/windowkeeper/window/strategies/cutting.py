@@ -106,7 +106,7 @@ class Cut:
         return self._revise(staying | kept, edits, int(NOTICES * left))
 
     def _last_resort(self, barest: dict[int, Edit]) -> Revision:
-        """Shorter notices, then bare markers wherever possible, if that meets the budget."""
+        """Shorter notices, bare markers, then fewer of the user's words, to meet the budget."""
         floor = self.floor
         new = {piece.number for piece in floor.new}
         shown = {number: edit for number, edit in barest.items() if number not in new} | self.folded
@@ -115,6 +115,11 @@ class Cut:
             revision = self._revise(floor.turns, edits, 0, terse=True)
             if revision.after.size <= self.budget:
                 return revision
+        # The floor is an estimate, and markers with a long path cost more than it allows.
+        going = floor.last_to_go(revision.after.size - self.budget + NOTICE)
+        revision = self._revise(floor.turns - going, edits, 0, terse=True)
+        if revision.after.size <= self.budget:
+            return revision
         # The budget is out of reach, so hiding the new results would only blind the model.
         room = max(self.budget // 4, USUAL_CALL)
         if sum(piece.tokens for piece in floor.new) > room:

@@ -37,18 +37,32 @@ class Floor:
         self.verbatim = {*holds.current_request(window, policy), *holds.kept_tool(window, policy)}
         firm = set(holds.held_turns(window, policy, without=GIVE_WAY)) | _newest_turns(window)
         words = self._words([turn for turn in window.turns if turn not in firm])
-        self.given_up = self._crowded_out(words, firm, budget)
+        self._sizes = {
+            turn: whole(turn) if turn in self.verbatim else barest(turn) for turn in words
+        }
+        self._calls = sum(barest(turn) for turn in firm if turn.speaker == "model")
+        self.given_up = self._crowded_out(firm, budget)
         self.turns = firm | set(words) - self.given_up
+        new = set(self.new)
         # What those turns can still lose: old results and old pictures.
         self.old = [
             piece
             for turn in window.turns
             if turn in self.turns and turn not in self.verbatim
             for piece in turn.pieces
-            if piece.part.editable and piece not in self.new
+            if piece.part.editable and piece not in new
         ]
         self.size = sum(map(whole, self.turns)) - sum(piece.tokens for piece in self.new)
         self.size -= sum(piece.tokens - least(piece) for piece in self.old)
+
+    def last_to_go(self, tokens: int) -> set[Turn]:
+        """The oldest of the remaining words that free this many tokens, or all of them."""
+        turns: set[Turn] = set()
+        for turn, size in self._sizes.items() if self._calls <= USUAL_CALL else ():
+            if tokens > 0 and turn not in self.given_up:
+                turns.add(turn)
+                tokens -= size
+        return turns
 
     def _words(self, turns: list[Turn]) -> list[Turn]:
         """The turns in the user's name, in the order in which they would go."""
@@ -56,16 +70,15 @@ class Floor:
         hosts = {tuple(p.part.text for p in t.pieces): t for t in turns if t.speaker == "host"}
         return [*hosts.values(), *(t for t in turns if t.speaker == "user" or t in self.verbatim)]
 
-    def _crowded_out(self, words: list[Turn], firm: set[Turn], budget: int) -> set[Turn]:
-        sizes = {turn: whole(turn) if turn in self.verbatim else barest(turn) for turn in words}
+    def _crowded_out(self, firm: set[Turn], budget: int) -> set[Turn]:
+        sizes = self._sizes
         said = sum(barest(turn) for turn in firm if turn.speaker != "model")
-        calls = sum(barest(turn) for turn in firm if turn.speaker == "model")
-        size = said + min(calls, USUAL_CALL) + sum(sizes.values())
+        size = said + min(self._calls, USUAL_CALL) + sum(sizes.values())
         given_up: set[Turn] = set()
         if said > budget or size + FULL_MARKER <= budget:
             return given_up  # losing them would not help, or is not needed
         needed = False
-        for turn in words:
+        for turn in sizes:
             needed = needed or (turn.speaker != "host" and size + FULL_MARKER > budget)
             if size <= CROWDED * budget or not (needed or turn.speaker == "host"):
                 break
