@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from windowkeeper.elide.layout import lay_out
 from windowkeeper.errors import InputError
 from windowkeeper.ledger.bodies import valid_text
+from windowkeeper.ledger.folding import fold
 
 LONGEST_QUERY = 1000
 SHOWN = 300  # characters of a long line
@@ -37,23 +39,23 @@ class Query:
                 f"query is {text!r:.60}; allowed: text of 1 to {LONGEST_QUERY} characters"
             )
         self.text = valid_text(text.strip())
-        self._phrase = self.text.casefold()
+        self._phrase = fold(self.text)
         self.words = list(dict.fromkeys(self._phrase.split()))
         self._runs = set(re.findall(r"\w+", self._phrase))
         self._whole = re.compile(rf"(?<!\w){re.escape(self._phrase)}(?!\w)")
 
     def may_be_in(self, json_text: str) -> bool:
         """A quick test that spares parsing: JSON stores letters and digits as they are."""
-        folded = json_text.casefold()
+        folded = json_text.casefold() if self._phrase.isascii() else fold(json_text)
         return all(run in folded for run in self._runs)
 
     def matches(self, text: str) -> Iterator[Match]:
         """If the text has every word, each different line that has any."""
-        folded = text.casefold()
+        folded = fold(text)
         if not all(word in folded for word in self.words):
             return
         text = lay_out(text)
-        folded = text.casefold()
+        folded = fold(text)
         words = [
             piece
             for word in self.words
@@ -77,6 +79,7 @@ class Query:
         if len(line := line.strip()) <= SHOWN:
             return line
         wanted = [self.text, *sorted(self.text.split(), key=len, reverse=True)]
+        wanted += [json.dumps(form)[1:-1] for text in wanted for form in (text, text.lower())]
         found = (re.search(re.escape(text), line, re.IGNORECASE) for text in wanted)
         start = max(0, next((match.start() for match in found if match), 0) - SHOWN // 3)
         return line[start : start + SHOWN]

@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 
 from windowkeeper.ledger.database import Connection, Database
+from windowkeeper.ledger.folding import fold
 from windowkeeper.ledger.stretches import Stretch, pieces_in
 
 STRETCH_TOKENS = 3_000  # longer stretches make the index smaller, and vaguer
@@ -38,7 +39,7 @@ def catch_up(store: Database, seconds: float) -> bool:
 
 
 def stretches_with(db: Connection, words: Sequence[str]) -> list[Stretch]:
-    """Every stretch that may have all these case-folded words, roughly the newest first."""
+    """Every stretch that may have all these folded words, roughly the newest first."""
     if not (expression := _expression(words)):
         everything = "SELECT id, 1, last_part FROM conversations ORDER BY updated_at DESC"
         return list(map(Stretch._make, db.execute(everything)))
@@ -95,7 +96,7 @@ def _next_stretches(db: Connection, conversation: int, indexed: int) -> list[Str
 def _words(db: Connection, stretch: Stretch) -> str:
     text = " ".join(piece.part.text for _, piece in pieces_in(db, stretch))
     # The tokenizer stops at a NUL.
-    words = " ".join(dict.fromkeys(text.casefold().replace("\0", " ").split()))
+    words = " ".join(dict.fromkeys(fold(text).replace("\0", " ").split()))
     return words + "".join(map(_paired, _LONG_NUMBER.findall(words)))
 
 
