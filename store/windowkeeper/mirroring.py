@@ -19,8 +19,8 @@ from windowkeeper.elide.marker import OPENING
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
 from windowkeeper.formats.base import Block, Message
+from windowkeeper.inheriting import excerpts_among
 from windowkeeper.ledger.bodies import valid_text
-from windowkeeper.ledger.results import first_results
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import Revision, revise
@@ -29,6 +29,7 @@ from windowkeeper.window.window import Window
 
 FORMAT = "anthropic"
 REMINDER = "<system-reminder>"
+HOST = Policy(strategy="host")
 
 
 class Said(NamedTuple):
@@ -66,10 +67,8 @@ def mirror(
         note = "the host's window no longer had these turns"
         window = drop_turns(keeper, conversation, lambda turn: turn.number in numbers, note)
     new = list(_unstored(window, history, matched))
-    if new and window.gaps:
-        new = _with_originals(keeper, conversation, new)
     if new or not window.folder:
-        keeper.append_messages(conversation, _messages(new), format=FORMAT)
+        _store(keeper, conversation, window, new)
     return True
 
 
@@ -77,15 +76,41 @@ def drop_turns(
     keeper: WindowKeeper, conversation: str, is_gone: Callable[[Turn], bool], note: str
 ) -> Window:
     """Records that the host let go of turns, which gives them a notice and a file."""
-    policy = Policy(strategy="host")
 
     def plan(window: Window) -> Revision | None:
         turns = set(filter(is_gone, window.turns))
-        return replace(revise(window, policy, turns), note=note) if turns else None
+        return replace(revise(window, HOST, turns), note=note) if turns else None
 
-    row, window = keeper.store.snapshot(conversation)
-    compacting.carry_out(keeper.store, row, window, policy, plan, keeper.clock())
+    _record(keeper, conversation, plan)
     return keeper.store.snapshot(conversation)[1]
+
+
+def _store(keeper: WindowKeeper, conversation: str, window: Window, new: list[Said]) -> None:
+    """Where a result is our excerpt, the ledger gets its original and the window the excerpt."""
+    excerpts = {}
+    if window.gaps or not window.pieces:  # else nothing can have come back, or been inherited
+        results = [block for _, block in new if block["type"] == "tool_result"]
+        excerpts = excerpts_among(keeper.store, window.format, results)
+    originals = {call: block_of(excerpt.original) for call, excerpt in excerpts.items()}
+    new = [Said(role, originals.get(block.get("tool_use_id", ""), block)) for role, block in new]
+    keeper.append_messages(conversation, _messages(new), format=FORMAT)
+
+    def plan(window: Window) -> Revision:
+        edits = {
+            piece.number: excerpts[piece.part.call_id].edit_of(piece, window.folder)
+            for piece in window.pieces
+            if piece.part.kind == "result" and piece.part.call_id in excerpts
+        }
+        note = "the host's window had these results as excerpts already"
+        return replace(revise(window, HOST, edits={**window.edits, **edits}), note=note)
+
+    if excerpts:
+        _record(keeper, conversation, plan)
+
+
+def _record(keeper: WindowKeeper, conversation: str, plan: compacting.Plan) -> None:
+    row, window = keeper.store.snapshot(conversation)
+    compacting.carry_out(keeper.store, row, window, HOST, plan, keeper.clock())
 
 
 def _is_ours(said: Said, ours: Collection[str], folder: str) -> bool:
@@ -140,15 +165,6 @@ def _unstored(window: Window, history: Sequence[Said], matched: int) -> Iterator
 
 def _bare(block: Block) -> object:
     return block["text"].strip() if block["type"] == "text" else block
-
-
-def _with_originals(keeper: WindowKeeper, conversation: str, new: list[Said]) -> list[Said]:
-    """A result that comes back after its turn was dropped may be our excerpt of it."""
-    row, window = keeper.store.snapshot(conversation)
-    ids = [block["tool_use_id"] for _, block in new if block["type"] == "tool_result"]
-    with keeper.store.reading() as db:
-        found = {p.part.call_id: block_of(p) for p in first_results(db, row.id, window.format, ids)}
-    return [Said(role, found.get(block.get("tool_use_id"), block)) for role, block in new]
 
 
 def _messages(new: Sequence[Said]) -> list[Message]:
