@@ -1,6 +1,8 @@
 """What the plugin adds to a tool call inside the real Claude Code, as ratios in one run.
 
-A second mod, above ours, times the host's own events. Needs `bash .ci/tools/claude-code.sh`.
+A second mod, above ours, times the host's own events. "A warm MCP call" is only the
+running of a tool. A mod's idle call, which reads one row, also has what the host does around any
+call that a mod makes: no result can take less. Needs `bash .ci/tools/claude-code.sh`.
 """
 
 import json
@@ -27,6 +29,7 @@ export function register(on) {
   on('session.append', { door: 'tool-result' }, ($, e, next) => timed('result', () => next(e)))
   on('classic.PostToolUse', ($, e, next) => timed('hook', () => next(e)))
   on('tool.run', ($, e, next) => timed('run', () => next(e)))
+  on('mcp.call', ($, e, next) => timed(e.args.event + ' call', () => next(e)))
   on('session.compact', ($, e, next) => timed('compact', () => next(e)))
   on('command.run', async ($, e, next) => {
     const result = await next(e)
@@ -72,6 +75,8 @@ def main(root):
         terminal.type("warm up", bulky(0), use(OURS + "list_dropped_tools"))
         calls = [use(OURS + "list_dropped_tools") for _ in range(CALLS)]
         figures["a warm MCP call"] = measure(machine, terminal, "run", calls)
+        calls = [use(OURS + "list_dropped_tools") for _ in range(CALLS)]
+        figures["a mod's idle MCP call"] = measure(machine, terminal, "permission call", calls)
         figures["mod, small result"] = measure(machine, terminal, "result", small[:CALLS])
         for label, first in (("mod, bulky result", 1), ("the same, 60 results later", 61)):
             steps = [bulky(first + number) for number in range(CALLS)]
@@ -83,10 +88,10 @@ def main(root):
     with machine.plug_in(mod=False, above=stopwatch).terminal() as terminal:
         terminal.type("warm up", bulky(0))
         figures["classic hook, small result"] = measure(machine, terminal, "hook", small[CALLS:])
-    print(f"{'':28}{'ms':>8}{'/ MCP call':>12}{'/ python':>10}")
+    print(f"{'':28}{'ms':>8}{'/ MCP call':>12}{'/ idle call':>12}{'/ python':>12}")
+    bases = ["a warm MCP call", "a mod's idle MCP call", "python -c pass"]
     for label, ms in figures.items():
-        call, start = figures["a warm MCP call"], figures["python -c pass"]
-        print(f"{label:28}{ms:8.1f}{ms / call:12.2f}{ms / start:10.2f}")
+        print(f"{label:28}{ms:8.1f}", *(f"{ms / figures[base]:11.2f}" for base in bases))
 
 
 if __name__ == "__main__":

@@ -57,7 +57,8 @@ def test_an_unmanaged_conversation_saves_nothing(keeper):
 @pytest.mark.parametrize("tool", ["mcp__windowkeeper__read_elided", "bash"])
 def test_reading_back_is_a_cost_that_the_unmanaged_run_would_not_have_had(keeper, tool):
     for name in ("reads", "does not"):
-        keeper.append_messages(name, [user("go"), *step("a", lines("a")), *step("b", lines("b"))])
+        work = [*step("a", lines("a", 300)), *step("b", lines("b"))]
+        keeper.append_messages(name, [user("go"), *work])
         keeper.compact_window(name, **DROP)
         if name == "reads":
             (span,) = spans(text_of(keeper.get_window(name).messages))

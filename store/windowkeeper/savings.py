@@ -14,13 +14,16 @@ from windowkeeper.ledger.database import Connection
 from windowkeeper.window.record import WindowRecord
 
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # times the price of a plain input token
+# The note on a record that cut a result which the host would not have sent whole either.
+NEVER_SENT_WHOLE = "the host would have shown only a preview"
 
 METHOD = (
     "Bills are estimates, in plain input tokens by our own count. Each model call pays "
     f"{CACHE_READ} for the start of its prompt that is unchanged since the call before, and "
     f"{CACHE_WRITE} for the rest, so an edit is charged for all that it makes the provider cache "
     "again. The unmanaged bill is for sending everything every time, even past a model's limit, "
-    "less what the model read back and the calls that did only that. A host that compacts by "
+    "less what the model read back and the calls that did only that. A result that the host would "
+    "have cut to a preview counts at the size of our excerpt. A host that compacts by "
     "itself would have saved part of this anyway. A summariser's tokens count at 1. The cache is "
     "taken to stay warm, and output is not counted. What `wrap` cut is counted apart, once, since "
     "its prompts and read-backs are not seen."
@@ -91,11 +94,15 @@ def account(db: Connection, home: Path, row: Row) -> Account:
         shortened = sum(record.tokens_before - record.tokens_after for record in made)
         return Account([], made, Savings(records=len(made), shortened_tokens=shortened))
     rewritten: Counter[int] = Counter()
+    never_sent: Counter[int] = Counter()
     for record in made:
         rewritten[record.iteration] += record.cache_tokens_rewritten
+        if record.note == NEVER_SENT_WHOLE:
+            never_sent[record.iteration] += record.tokens_before - record.tokens_after
     back = usage.read_backs(db, home, row)
     said = usage.said(db, row)
-    calls = _calls(said, usage.shortened_on_arrival(db, row), rewritten, back)
+    on_arrival, only_ours = usage.shortened_on_arrival(db, row), back.tokens + never_sent
+    calls = _calls(said, on_arrival, rewritten, only_ours, back.whole_steps)
     costs = [record.summary for record in made if record.summary]
     summarizer = sum((c.get("input_tokens") or 0) + (c.get("output_tokens") or 0) for c in costs)
     sent = sum(call.tokens for call in calls)
@@ -115,21 +122,26 @@ def account(db: Connection, home: Path, row: Row) -> Account:
         unmanaged_bill=unmanaged_bill,
         saved=unmanaged_bill - bill,
     )
-    return Account(calls, made, savings, sum(m.tokens for m in said) - back.tokens.total())
+    return Account(calls, made, savings, sum(m.tokens for m in said) - only_ours.total())
 
 
 def _calls(
-    said: list[usage.Said], shortened: Counter[int], rewritten: Counter[int], back: usage.ReadBacks
+    said: list[usage.Said],
+    shortened: Counter[int],
+    rewritten: Counter[int],
+    only_ours: Counter[int],
+    reading_steps: set[int],
 ) -> list[ModelCall]:
+    """`only_ours` are the ledger's tokens that no unmanaged prompt would have had."""
     calls: list[ModelCall] = []
     unmanaged = new = previous = 0
     for iteration, tokens, sent, measured in said:
         if sent is not None:
             before = iteration - 1
-            unmanaged += new - back.tokens[before]
+            unmanaged += new - only_ours[before]
             fresh = new - shortened[before] + rewritten[before]
             cached = max(0, min(previous, sent - fresh))
-            only_reads = iteration in back.whole_steps
+            only_reads = iteration in reading_steps
             calls.append(ModelCall(iteration, sent, cached, measured, unmanaged, only_reads))
             new, previous = 0, sent
         new += tokens

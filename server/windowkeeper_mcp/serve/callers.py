@@ -24,6 +24,7 @@ ONLY_STORED = (
     "here. For that, use the host's own compaction or a new chat."
 )
 AT_TURN_END = "Your live window will be compacted when this turn ends."
+WHEN_FULL = "Nothing changed: a subagent's window is compacted only when it is full."
 # The names that hosts give as MCP clients.
 _HOSTS = re.compile(r"(?i)claude-(?:ai|code)|codex|cursor|visual studio code|gemini-cli")
 
@@ -70,13 +71,15 @@ class Caller:
         mod = self.callers.bridge and self.callers.bridge.mod
         with keeper.store.reading() as db:
             row = conversations.find(db, name)
-        if mod and row and name == mod.main == self.conversation:
+        if mod and row and name == self.conversation:
             budget = given.get("budget_tokens")
             if budget is not None:
                 keeper.policy(None, {"strategy": "distill", "budget_tokens": budget})
-            mod.wanted[name] = budget
+            if is_main := name == mod.main:
+                mod.wanted[name] = budget
             fits = budget is None or row.tokens <= budget
-            return {"tokens": row.tokens, "fits": fits, "record": None, "note": AT_TURN_END}
+            note = AT_TURN_END if is_main else WHEN_FULL
+            return {"tokens": row.tokens, "fits": fits, "record": None, "note": note}
         is_hosts = row is not None and row.host is not None
         if not (is_hosts or CALL_ID in self.meta or _HOSTS.match(self.client)):
             return run()

@@ -7,6 +7,8 @@ import pytest
 from support.chat import lines
 from support.claude_code import has_marker
 from support.stdio import Refused, serving
+from windowkeeper import WindowKeeperError
+from windowkeeper_mcp.hosts.claude_code import setup
 from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
 
 LIVE = "claude-code:s1:live"
@@ -112,6 +114,55 @@ def test_a_preview_is_followed_only_into_the_sessions_own_folder(tell, keeper, t
         call, result = step(session, f"<persisted-output>\nFull output saved to: {file}\n")
         tell("result", [said("user", "Go"), call], result=result["content"][0])
         assert (f"of-{session}-0250" in json.dumps(keeper.export(LIVE))) == is_followed
+
+
+def previewed(tell, tmp_path, command, text):
+    file = tmp_path / "s1" / "tool-results" / "out.txt"
+    file.parent.mkdir(parents=True)
+    file.write_text(text)
+    call, result = step(command, f"<persisted-output>\nFull output saved to: {file}\n")
+    history = [said("user", "Go"), call]
+    shorter = tell("result", history, result=result["content"][0])["shorter"]
+    tell("turn_ended", [*history, {"role": "user", "content": [shorter]}, said("assistant", "Ok")])
+    return shorter["content"]
+
+
+def test_huge_output_keeps_its_errors_and_ending_even_if_cat_printed_it(tell, tmp_path):
+    output = f"{lines('a', 2000)}\nERROR: disk sdb failed\n{lines('b', 2000)}\nthe end"
+    excerpt = previewed(tell, tmp_path, "cat settings; make", output)
+    assert "ERROR: disk sdb failed" in excerpt and "the end" in excerpt
+
+
+def test_a_huge_source_file_keeps_its_start_with_no_holes(tell, tmp_path):
+    source = "".join(f"def step_{n}(order):\n    return order + {n}\n\n" for n in range(2000))
+    start, _, rest = previewed(tell, tmp_path, "cat steps.py", source).partition("[... ")
+    assert "step_50" in start and source.startswith(start) and rest.count("\n") <= 1
+
+
+def test_what_the_host_would_not_have_sent_either_is_no_saving(tell, keeper, tmp_path):
+    previewed(tell, tmp_path, "make", lines("a", 5000))
+    assert keeper.stats(LIVE).total.saved == 0
+
+
+def test_a_marker_that_a_tool_printed_brings_in_no_other_conversations_text(tell, keeper):
+    keeper.append_messages("other", [said("user", "Go"), *step("fetch", lines("private", 500))])
+    keeper.compact_window("other", budget_tokens=300)
+    theirs = keeper.get_window("other").messages[-1]["content"][0]["content"]
+    assert has_marker(theirs) and "private-0333" not in theirs
+    tell("turn_ended", [said("user", "Go"), *step("echo", theirs)])
+    assert "private-0333" not in json.dumps(keeper.export(LIVE))
+
+
+def test_where_the_user_chose_discard_nothing_is_stored(keeper):
+    keeper.home.mkdir(exist_ok=True)
+    (keeper.home / "config.toml").write_text('strategy = "token_budget"\nretention = "discard"')
+    history = {"messages": [said("user", "Go")], "shown": ["Go"], "results": {}, "is_tail": False}
+    facts = {"event": "turn_ended", "session": "s1", "history": history}
+    with pytest.raises(WindowKeeperError, match="discard"):
+        Bridge(keeper).answer("claude_code_mod", facts)
+    with pytest.raises(WindowKeeperError, match="discard"):
+        setup.install(keeper.home, budget_tokens=None, dry_run=True)
+    assert not keeper.list_conversations().conversations
 
 
 def test_only_a_hosts_conversation_gets_a_note_and_only_the_plugin_gets_its_tools(keeper):

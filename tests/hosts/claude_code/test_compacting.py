@@ -10,9 +10,11 @@ from support.claude_code import (
     OURS,
     SUMMARY,
     assert_paired,
+    blocks,
     has_marker,
     listing,
     own_part,
+    repeating,
     result_of,
     say,
     sent,
@@ -101,6 +103,24 @@ def test_twenty_compactions_neither_creep_nor_store_our_edits(machine, stored):
     assert ledger.count('"go on') == 20 and ledger.count("lot3-0500") == 1
 
 
+def test_a_fork_stores_the_originals_of_the_excerpts_that_it_inherits(machine, stored):
+    with machine.plug_in().terminal() as parent:
+        parent.type("Trace them", listing("ash"), listing("birch"))
+        parent.type("/compact")
+        parent.type("Wait for the lock", repeating())
+    with machine.terminal("--continue", "--fork-session") as fork:
+        before = fork.type("Go on", listing("cedar"))
+        fork.type("/compact birch-0217")
+        after = fork.type("And now?")
+    assert fork.conversation != parent.conversation and not machine.failures()
+    said = {"messages": stored.export(fork.conversation)}
+    results = [block for block in blocks(said) if "tool_use_id" in block]
+    assert has_marker(before) and not has_marker(results)
+    assert sent(said).count("waiting for the lock\n") == 200
+    assert "birch-0217" not in sent(before) and "birch parcel birch-0217" in sent(after)
+    assert count_tokens(own_part(after)) <= count_tokens(own_part(before)) / 3
+
+
 def test_auto_compaction_in_the_middle_of_a_turn_and_on_a_new_prompt(machine):
     (machine.project / "CLAUDE.md").write_text("House rule: no tabs.")
     calls = [listing(f"lot{number}", 700) for number in range(8)]
@@ -176,6 +196,7 @@ def test_a_budget_compacts_between_turns_once_above_it_or_once_the_cache_is_cold
 def test_a_subagent_is_compacted_apart_from_its_parent(machine):
     task = use("Agent", description="trace", prompt="Trace every lot", run_in_background=False)
     calls = [listing(f"lot{number}", 700) for number in range(6)]
+    calls[4] = asked = use(OURS + "compact_window", budget_tokens=300)
     with machine.plug_in().terminal(CLAUDE_CODE_AUTO_COMPACT_WINDOW="100000") as terminal:
         api = terminal.api
         api.count = lambda _: 95_000 if len(api.requests) == 7 else 1000
@@ -183,4 +204,5 @@ def test_a_subagent_is_compacted_apart_from_its_parent(machine):
     before, after = api.requests[6:8]
     assert len(own_part(after)) < len(own_part(before)) / 2 and "Trace every lot" in sent(after)
     assert_paired(after)
+    assert json.loads(result_of(before, asked))["record"] is None  # our copy must stay the host's
     assert not api.summaries and not has_marker(parent) and not machine.failures()

@@ -64,10 +64,8 @@ def test_a_store_that_cannot_be_written_is_logged_and_changes_nothing(machine, m
 
 
 def test_a_locked_store_outlasts_the_mods_patience_and_then_work_goes_on(machine, stored):
-    script = machine.plug_in().home / "market/plugin/hooks/register.js"
-    script.write_text(
-        script.read_text().replace("?? 10_000", "?? (event == 'result' ? 1500 : 1e4)")
-    )
+    script = machine.plug_in().home / "market/plugin/hooks/settings.js"
+    script.write_text(script.read_text().replace('"other":', '"result": 1500, "other":'))
     call = repeating()
     with machine.terminal() as terminal:
         terminal.type("Hello", repeating("echo the store is open"))

@@ -10,7 +10,7 @@ from windowkeeper import WindowKeeper, WindowKeeperError
 from windowkeeper_mcp.hosts.claude_code import classic, failures
 from windowkeeper_mcp.hosts.claude_code.mod import Mod
 from windowkeeper_mcp.hosts.claude_code.names import CALL_ID, MOD_TOOL
-from windowkeeper_mcp.hosts.claude_code.session import Session
+from windowkeeper_mcp.hosts.claude_code.session import Session, check
 
 LOCK_TIMEOUT_SECONDS = 3  # the host is waiting
 
@@ -49,6 +49,7 @@ class Bridge:
         return {"hookSpecificOutput": {"hookEventName": event, **output}} if output else ""
 
     def _session(self, facts: Mapping[str, Any]) -> Session:
+        check(self._keeper.config)
         agent = facts.get("agent") or None
         return Session(self._keeper, facts["session"], agent, facts.get("project"))
 

@@ -11,7 +11,8 @@ from typing import Any
 from windowkeeper.importing import import_file
 from windowkeeper_mcp.hosts.claude_code.history import plain_text
 from windowkeeper_mcp.hosts.claude_code.names import TOOL_PREFIX
-from windowkeeper_mcp.hosts.claude_code.session import BULKY_CHARS, Session
+from windowkeeper_mcp.hosts.claude_code.results import BULKY_CHARS
+from windowkeeper_mcp.hosts.claude_code.session import Session
 
 Facts = Mapping[str, str]  # the host fills hooks.json's templates with text, objects as JSON
 HOST_SHOWS_CHARS = 50_000

@@ -8,7 +8,7 @@ from typing import Any
 
 from windowkeeper import InputError
 from windowkeeper_mcp.hosts.claude_code.history import read_history, row, rows_of
-from windowkeeper_mcp.hosts.claude_code.session import BULKY_CHARS, EXACT_TOOLS, Session
+from windowkeeper_mcp.hosts.claude_code.session import Session
 
 Facts = Mapping[str, Any]
 WORTH_A_FREE_CUT = 0.5  # of the budget
@@ -30,7 +30,7 @@ class Mod:
             return {"resend": True}
         match event:
             case "hello":
-                return {"bulky_chars": BULKY_CHARS, "exact_tools": EXACT_TOOLS}
+                return {"is_up": True}
             case "prompting":
                 return {}
             case "calling":

@@ -10,9 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from windowkeeper_mcp.hosts.claude_code import failures, names
-from windowkeeper_mcp.hosts.claude_code.names import HOOK_TOOL, PLUGIN, SERVER, TOOL_PREFIX
+from windowkeeper_mcp.hosts.claude_code.names import (
+    HOOK_TOOL,
+    MOD_TOOL,
+    PLUGIN,
+    SERVER,
+    TOOL_PREFIX,
+)
+from windowkeeper_mcp.hosts.claude_code.results import BULKY_CHARS, EXACT_TOOLS
+from windowkeeper_mcp.hosts.claude_code.session import FILE_TOOLS
 
 DESCRIPTION = "Compaction that is immediate, calls no model and loses nothing"
+OUR_TOOLS = f"^{TOOL_PREFIX}(?!{MOD_TOOL}|{HOOK_TOOL})"
+CHECKED_TOOLS = f"^({'|'.join(FILE_TOOLS)})$|{OUR_TOOLS}"  # which may need no prompt
+PATIENCE_MS = {"compact": 60_000, "turn_ended": 30_000, "paused": 30_000, "other": 10_000}
 _SESSION = {
     "event": "${hook_event_name}",
     "session": "${session_id}",
@@ -24,7 +35,7 @@ _CALL = {"call": "${tool_use_id}", "tool": "${tool_name}", "input": "${tool_inpu
 _RESPONSE = {"response": "${tool_response}"}
 # Each classic hook's matcher, its time-out in seconds, and what else it is told.
 CLASSIC_HOOKS = {
-    "PreToolUse": (f"^(Read|Grep|{TOOL_PREFIX}(?!{names.MOD_TOOL}).*)$", 10, _CALL),
+    "PreToolUse": (CHECKED_TOOLS, 10, _CALL),
     "PostToolUse": (f"^(Bash|Grep|WebFetch|(?!{TOOL_PREFIX})mcp__.*)$", 10, _CALL | _RESPONSE),
     "PreCompact": ("", 60, {}),
     "SessionStart": ("compact", 30, {}),
@@ -56,11 +67,27 @@ def marketplace(home: Path) -> dict[str, str]:
         "plugin/.mcp.json": {"mcpServers": {SERVER: server}},
         "plugin/hooks/hooks.json": {"modules": ["./register.js"], "hooks": hooks},
     }
-    log = json.dumps(str(home / failures.FILE))
-    return {path: json.dumps(value, indent=2) + "\n" for path, value in documents.items()} | {
-        "plugin/hooks/register.js": (files(__package__) / "register.js").read_text("utf-8"),
-        "plugin/hooks/places.js": f"export const FAILURES = {log}\n",
+    scripts = [files(__package__) / name for name in ("register.js", "link.js")]
+    return {
+        **{path: json.dumps(value, indent=2) + "\n" for path, value in documents.items()},
+        **{f"plugin/hooks/{script.name}": script.read_text("utf-8") for script in scripts},
+        "plugin/hooks/settings.js": _settings(home),
     }
+
+
+def _settings(home: Path) -> str:
+    """All that the mod must know without asking the server."""
+    settings = {
+        "FAILURES": str(home / failures.FILE),
+        "SERVER": SERVER,
+        "MOD_TOOL": MOD_TOOL,
+        "OUR_TOOLS": OUR_TOOLS,
+        "CHECKED_TOOLS": CHECKED_TOOLS,
+        "EXACT_TOOLS": EXACT_TOOLS,
+        "BULKY_CHARS": BULKY_CHARS,
+        "PATIENCE_MS": PATIENCE_MS,
+    }
+    return "".join(f"export const {k} = {json.dumps(v)}\n" for k, v in settings.items())
 
 
 def _hook(matcher: str, timeout: int, facts: dict[str, str]) -> dict[str, Any]:

@@ -5,36 +5,38 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from windowkeeper import WindowKeeper, compacting, shorten
+from windowkeeper import PolicyError, WindowKeeper, compacting
 from windowkeeper.compacting import Compacted
+from windowkeeper.config import FILE, Config
 from windowkeeper.elide.marker import parse_span
 from windowkeeper.formats.base import Block
 from windowkeeper.ledger import conversations
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.mirroring import FORMAT, Said, drop_turns, mirror
-from windowkeeper.window.pieces import Edit, Piece
-from windowkeeper.window.policy import Distill, Policy
-from windowkeeper.window.revision import Revision, revise
-from windowkeeper.window.strategies.admitting import admit
-from windowkeeper.window.strategies.arrival import arrival_edits, reads_file, text_edit
+from windowkeeper.window.policy import Distill
+from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import Window
+from windowkeeper_mcp.hosts.claude_code import results
 from windowkeeper_mcp.hosts.claude_code.compaction import KEPT_TOOLS, SHRINKS_BY, cut
 from windowkeeper_mcp.hosts.claude_code.history import plain_text
 from windowkeeper_mcp.hosts.claude_code.names import HOST, TOOL_PREFIX
 
-BULKY_CHARS = 1000  # less than any of the host's previews
-HUGE_RESULT_TOKENS = 2000  # the excerpt that stands in for the host's preview
-ENDING_CHARS = 400
-EXACT_TOOLS = ["Read", "Edit", "Write", "NotebookEdit", *KEPT_TOOLS]
+FILE_TOOLS = {"Read": "file_path", "Grep": "path"}  # and the argument that names the file
 _PREVIEW = re.compile(
     r"(?:<persisted-output>\n|Error: result )[^\n]*? saved to:? "
     r"([^\n]+?[/\\]tool-results[/\\][\w.-]*\w)"
 )
+
+
+def check(config: Config) -> None:
+    """The plugin stores every session, which is the opposite of what `discard` asks for."""
+    if config.defaults.get("retention") == "discard":
+        fault = "retention is 'discard', but the Claude Code plugin needs the originals"
+        raise PolicyError(FILE, [fault])
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,8 @@ class Session:
         """
         window = self.keeper.store.snapshot(self.live)[1]
         same = [p for p in window.pieces if p.part.call_id == result["tool_use_id"]]
-        policy = self.policy(HUGE_RESULT_TOKENS)
-        if len(same) != 1 or not _may_shorten(window, same[0], policy):
+        policy = self.policy(results.HUGE_RESULT_TOKENS)
+        if len(same) != 1 or not results.may_shorten(window, policy, same[0]):
             return None
         whole = whole or self._behind_preview(result)
         message = {"role": "user", "content": [result | {"content": whole} if whole else result]}
@@ -98,20 +100,13 @@ class Session:
         piece = max(window.pieces, key=lambda piece: piece.number)
 
         def plan(window: Window) -> Revision | None:
-            arguments = same[0].part.text
-            if reads_file(piece.tool, arguments):
-                return admit(window, policy, piece.number, HUGE_RESULT_TOKENS) if whole else None
             if whole:
-                edits = {piece.number: _with_ending(piece, window.folder, arguments)}
-            else:
-                edits = arrival_edits(window, against_earlier)
-            if piece.number not in edits:
-                return None
-            return revise(window, policy, edits={**window.edits, piece.number: edits[piece.number]})
+                return results.excerpted(window, policy, same[0], piece)
+            return results.folded(window, policy, same[0], piece, against_earlier)
 
         compacting.carry_out(self.keeper.store, row, window, policy, plan, self.keeper.clock())
         window = self.keeper.store.snapshot(self.live)[1]
-        if piece.number not in window.edits and not whole:
+        if piece.number not in window.edits:
             return None
         message = window.format.rewrite(message, 0, window.text_of(piece), keep_media=True)
         return cast(Block, message["content"][0])
@@ -149,8 +144,8 @@ class Session:
 
     def may(self, tool: str, arguments: Mapping[str, Any]) -> bool:
         """Whether a call touches nothing but this loop's own conversation."""
-        if tool in ("Read", "Grep"):
-            return self._owns(arguments.get("file_path" if tool == "Read" else "path"))
+        if tool in FILE_TOOLS:
+            return self._owns(arguments.get(FILE_TOOLS[tool]))
         if tool == f"{TOOL_PREFIX}read_elided":
             path = arguments.get("path")
             return isinstance(path, str) and self._owns(parse_span(path).path)
@@ -163,18 +158,3 @@ class Session:
         rows = filter(None, map(self.find, (self.live, self.imported)))
         folders = [self.keeper.home.resolve() / str(row.id) for row in rows]
         return Path(path).resolve().parent in folders
-
-
-def _with_ending(piece: Piece, folder: str, focus: str) -> Edit:
-    """An excerpt, and the last lines whatever they hold: that is where a command concludes."""
-    text = piece.part.text
-    ending = text[-ENDING_CHARS:].partition("\n")[2]
-    start = shorten(text.removesuffix(ending), HUGE_RESULT_TOKENS, folder + piece.file, focus)
-    return text_edit(piece, start.removesuffix("\n") + "\n" + ending)
-
-
-def _may_shorten(window: Window, call: Piece, policy: Policy) -> bool:
-    tool = call.tool or ""
-    if tool.startswith(TOOL_PREFIX) or window.folder.replace("\\", "\\\\") in call.part.text:
-        return False  # the model is following a marker
-    return not any(fnmatchcase(tool, glob) for glob in [*EXACT_TOOLS, *policy.keep_tools])

@@ -13,6 +13,7 @@ from windowkeeper.errors import InputError, StoreError
 from windowkeeper_mcp.hosts.claude_code import failures
 from windowkeeper_mcp.hosts.claude_code.names import HOST, PLUGIN
 from windowkeeper_mcp.hosts.claude_code.packaging import marketplace
+from windowkeeper_mcp.hosts.claude_code.session import check
 from windowkeeper_mcp.hosts.config_file import ConfigFile
 
 FOLDER = "claude-code"
@@ -22,7 +23,7 @@ AGAIN = f"`windowkeeper install {HOST}`"
 
 
 def install(home: Path, *, budget_tokens: int | None, dry_run: bool) -> list[str]:
-    config.load_config(home)  # the server would not start with a faulty one
+    check(config.load_config(home))
     plugin, folder = _installed(), home / FOLDER
     is_current = plugin is not None and plugin.get("enabled") and _is_current(plugin, home)
     settings = _with_budget(home, budget_tokens) if budget_tokens else None
