@@ -1,18 +1,25 @@
-"""Times distill against counting the same history, and each kind of output at 1x and 10x."""
+"""Times distill against counting the same history, and each kind of output at 1x and 10x.
+
+With a folder of recorded runs, the histories are made of those, end to end.
+"""
 
 import json
 import random
+import sys
 import tempfile
 import time
 from functools import partial
+from itertools import chain
+from pathlib import Path
 from statistics import median
 
 import toktok
-from speed_inputs import query_orders, read_file, run_job, synthetic
+from speed_inputs import query_orders, read_file, recorded, run_job, synthetic
 
 from windowkeeper import WindowKeeper, count_tokens, shorten
 
 HISTORY = 200_000  # tokens
+ROUNDS = 6
 SIZE = 200_000  # characters, at 1x
 
 
@@ -22,20 +29,27 @@ def seconds(action):
     return time.perf_counter() - start
 
 
-def history(seed):
+def texts_of(messages):
+    calls = [call for message in messages for call in message.get("tool_calls") or []]
+    arguments = [call["function"]["arguments"] for call in calls]
+    return [message.get("content") or "" for message in messages] + arguments
+
+
+def history(seed, runs=()):
+    start = seed * len(runs) // ROUNDS
+    steps = chain(*runs[start:], *runs[:start]) if runs else synthetic(10_000, 5_000, seed)
     messages, tokens = [], 0
-    for step in synthetic(10_000, 5_000, seed):
-        messages += step
-        tokens += count_tokens(step[-1]["content"])
+    for step in steps:
+        messages += [m for m in step if m["role"] != "system" or not messages]
+        tokens += sum(map(count_tokens, texts_of(step)))
         if tokens >= HISTORY:
             break
     return messages
 
 
-def compactions(seed):
+def compactions(messages):
     """Cold, and then again under a smaller budget, so that all is chosen afresh."""
-    messages = history(seed)
-    texts = [message["content"] or "" for message in messages]
+    texts = texts_of(messages)
     floor = median(seconds(lambda: toktok.batch_count(texts, "o200k_base")) for _ in range(9))
     with tempfile.TemporaryDirectory() as home, WindowKeeper(home) as keeper:
         cold = seconds(lambda: keeper.append_messages("c", messages))
@@ -72,8 +86,10 @@ SHAPES = {
 
 
 def main():
-    compactions(0)  # loads the tokenizer and the grammars
-    cold, again = map(median, zip(*map(compactions, range(1, 6)), strict=True))
+    runs = [steps for folder in sys.argv[1:] for steps, _ in recorded(Path(folder))]
+    # The first round loads the tokenizer and the grammars.
+    _, *ratios = (compactions(history(seed, runs)) for seed in range(ROUNDS))
+    cold, again = map(median, zip(*ratios, strict=True))
     print(f"store and compact {HISTORY:,} tokens / count them  {cold:6.1f}x  (target 80x)")
     print(f"compact them again / count them              {again:6.1f}x  (target 15x)")
     for name, make in SHAPES.items():
