@@ -184,3 +184,11 @@ def test_what_json_escaped_is_found_as_a_user_would_type_it(keeper, query):
     for scope in ({"conversation": "c"}, {"all_conversations": True}):
         (hit,) = keeper.search_history(query, **scope).hits
         assert r"Zo\u00eb" in hit.text
+
+
+def test_a_line_is_not_in_the_window_because_a_longer_one_starts_like_it(keeper):
+    text = "".join(f"retry {number}\n" for number in range(1, 2000))
+    shown = keeper.shorten_result("c", "bash", {}, text, 300).splitlines()
+    for line in (f"retry {number}" for number in (*range(1, 200, 6), 19, 1999)):
+        hit = keeper.search_history(line, "c", limit=1).hits[0]
+        assert (hit.text, hit.status) == (line, "in window" if line in shown else "elided")

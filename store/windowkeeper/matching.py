@@ -83,3 +83,14 @@ class Query:
         found = (re.search(re.escape(text), line, re.IGNORECASE) for text in wanted)
         start = max(0, next((match.start() for match in found if match), 0) - SHOWN // 3)
         return line[start : start + SHOWN]
+
+
+def is_shown(stretch: str, line: str, excerpt: str) -> bool:
+    """Whether an excerpt has this stretch of a line. `retry 1` is not in `retry 12`."""
+    # JSON may lose white space and the comma behind a record, and its lines may end in `\\n`.
+    pattern = r"\s*".join(map(re.escape, stretch.rstrip(",").split()))
+    if line.startswith(stretch):
+        pattern = rf"(?:(?<!\w)|(?<=\\n)|(?!\w)){pattern}"
+    if line.endswith(stretch):
+        pattern += r"(?:(?!\w)|(?<=\\n)|(?<!\w))"
+    return bool(re.search(pattern, excerpt))

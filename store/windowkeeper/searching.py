@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from windowkeeper.elide.marker import Span
@@ -19,7 +20,7 @@ from windowkeeper.ledger.departures import Status, Whereabouts
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.ledger.store import Store
 from windowkeeper.ledger.stretches import Stretch, pieces_in
-from windowkeeper.matching import Fit, Match, Query
+from windowkeeper.matching import Fit, Match, Query, is_shown
 from windowkeeper.window.pieces import Piece
 
 INDEXING_SECONDS = 20.0  # then a search scans the rest, so that no client gives up on it
@@ -123,7 +124,7 @@ def _ranked(
 def _hit(store: Store, db: Connection, query: Query, candidate: _Candidate) -> Hit:
     _, row, piece, match = candidate
     text, line = query.stretch_of(match.line), match.line.strip()
-    departure = Whereabouts(db, row.id).of(piece.number, text)
+    departure = Whereabouts(db, row.id).of(piece.number, partial(is_shown, text, line))
     span = Span(str(Originals(db, store.home, row).path(piece.file)), match.number)
     shown = "…" * (not line.startswith(text)) + text + "…" * (not line.endswith(text))
     return Hit(row.name, piece.part.kind, piece.tool, shown, str(span), *departure)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from windowkeeper.ledger.database import Connection
@@ -52,7 +53,8 @@ class Whereabouts:
     def __init__(self, db: Connection, conversation: int) -> None:
         self._db, self._conversation = db, conversation
 
-    def of(self, part: int, line: str) -> Departure:
+    def of(self, part: int, shows: Callable[[str], bool]) -> Departure:
+        """Where a line of a part is. `shows` says whether an excerpt has the line."""
         (superseded,) = self._one(
             "SELECT superseded FROM parts p JOIN messages m ON m.id = message_id"
             " WHERE p.conversation_id = ? AND number = ?",
@@ -67,7 +69,7 @@ class Whereabouts:
             left = bisect_left(windows, True, key=lambda window: self._lacks(window, part))
         status: Status = "dropped"
         # An excerpt may have lost the line before its turn was dropped.
-        while left and (edited := self._edit_without(windows[left - 1], part, line)):
+        while left and (edited := self._edit_without(windows[left - 1], part, shows)):
             status, left = "elided", bisect_left(windows, edited)
         if left == len(windows):
             return Departure("in window")
@@ -82,7 +84,7 @@ class Whereabouts:
         covered, layout = self._layout(window)
         return part <= covered and not any(a <= part <= b for a, b in layout["pieces"])
 
-    def _edit_without(self, window: int, part: int, line: str) -> int | None:
+    def _edit_without(self, window: int, part: int, shows: Callable[[str], bool]) -> int | None:
         """If this window's text of the part lacks the line, the window that made the edit."""
         if part not in self._layout(window)[1]["edited"]:
             return None
@@ -91,8 +93,7 @@ class Whereabouts:
             " AND window_id <= ? ORDER BY window_id DESC LIMIT 1",
             *(part, window),
         )
-        # An excerpt of JSON may lose white space, and the comma behind a record.
-        return None if "".join(line.split()).rstrip(",") in "".join(text.split()) else int(made)
+        return None if shows(text) else int(made)
 
     def _layout(self, window: int) -> tuple[int, dict[str, Any]]:
         query = "SELECT last_part, layout FROM windows WHERE conversation_id = ? AND id = ?"
