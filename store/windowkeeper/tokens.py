@@ -5,16 +5,20 @@ from collections.abc import Sequence
 import toktok
 
 MESSAGE_OVERHEAD = 4
-
-
-def count_each(texts: Sequence[str]) -> list[int]:
-    # One thread: starting more costs more than it saves on the batches that we count.
-    counts: list[int] = toktok.batch_count(texts, "o200k_base", threads=1)
-    return counts
+WORTH_A_BATCH = 100  # texts
 
 
 def count_tokens(text: str) -> int:
-    return count_each([text])[0] if text else 0
+    # `truncate` reports the whole count too, without the set-up that a batch costs.
+    count: int = toktok.truncate(text, 0, "o200k_base")[1]
+    return count
+
+
+def count_each(texts: Sequence[str]) -> list[int]:
+    if len(texts) < WORTH_A_BATCH:
+        return list(map(count_tokens, texts))
+    counts: list[int] = toktok.batch_count(texts, "o200k_base", threads=1)  # more cost more here
+    return counts
 
 
 def head(text: str, tokens: int) -> str:

@@ -89,3 +89,16 @@ def test_any_text_gives_a_faithful_excerpt_of_the_size(text, tokens):
     excerpt = shorten(text, tokens, PATH, focus="id_42")
     assert count_tokens(excerpt) <= tokens
     assert_faithful(text, excerpt)
+
+
+def test_the_ending_is_kept():
+    assert excerpt_of(lines("a", 900) + "\nall done\n").endswith("all done\n")
+
+
+def test_many_like_records_are_not_riddled_with_holes():
+    rows = [
+        {"id": f"ord_{n * 7919:06x}", "state": "paid", "owner": "the usual one", "cents": n}
+        for n in range(1500)
+    ]
+    for tokens in (2600, 2700, 4000):
+        assert excerpt_of(json.dumps(rows, indent=2), tokens).count("[... ") < 40

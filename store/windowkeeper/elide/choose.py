@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from itertools import count, repeat
+from operator import add, mul, truediv
 
 from windowkeeper.elide.outline import Outline
 
 FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
 HOLE_PENALTY = 4  # tokens that a hole is worth avoiding beyond its price: blocks read better
-SMALL_GAP = HOLE + HOLE_PENALTY
+RIDDLED = 10  # holes in one text, with which the penalty grows by as much again
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
 MOST_MISSES = 100  # choices too large for the room, before it counts as full
 SLACK = 0.85  # a choice this close to the best is taken without looking further
@@ -25,11 +28,12 @@ class Excerpt:
     worth: list[float]  # of each unit, apart from its words
     word_scale: Sequence[float]  # how much each unit's words count
     kept: bytearray = field(init=False)
+    holes: int = 0  # added by the choices that are final
 
     def __post_init__(self) -> None:
         self.kept = bytearray(len(self.outline))
 
-    def keep(self, index: int) -> tuple[list[int], int, int]:
+    def keep(self, index: int, small_gap: int) -> tuple[list[int], int, int]:
         """Keeps a unit, those that it makes no sense without, and gaps too small for a marker.
 
         Returns the units that are new, their tokens, and the holes that they add.
@@ -49,9 +53,9 @@ class Excerpt:
         for unit in tuple(units):
             for side in (-1, 1):
                 at, cost = unit + side, 0
-                while cost <= SMALL_GAP and 0 <= at <= last and not kept[at]:
+                while cost <= small_gap and 0 <= at <= last and not kept[at]:
                     at, cost = at + side, cost + (tokens[at] or 1)
-                if 0 < cost <= SMALL_GAP:
+                if 0 < cost <= small_gap:
                     holes, size = holes - 1, size + cost
                     for between in range(unit + side, at, side):
                         kept[between] = 1
@@ -82,7 +86,7 @@ class _Trial:
     gain: float = 0.0
     cost: int = 0  # tokens
     weight: int = 0  # tokens, with the penalty for holes
-    units: list[tuple[Excerpt, list[int]]] = field(default_factory=list)
+    units: list[tuple[Excerpt, list[int], int]] = field(default_factory=list)
     words: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -95,7 +99,7 @@ class Cover:
 
     def __init__(self, word_worth: Mapping[str, float], hole_penalty: int = HOLE_PENALTY) -> None:
         self._hole_penalty = hole_penalty
-        self._uncovered = dict(word_worth)
+        self._uncovered = defaultdict(float, word_worth)
         self._excerpts: list[Excerpt] = []
         self._places: dict[Excerpt, int] = {}
         self._heap: list[tuple[float, int, int]] = []  # -ratio, excerpt or -1 for a bundle, index
@@ -139,7 +143,7 @@ class Cover:
                 if place < 0:
                     bundles[index].is_open, load = True, load + bundles[index].load
                     self._offer(bundles[index])
-                self._offer_neighbours(trial)
+                self._settle(trial)
 
     def _offer(self, bundle: Bundle) -> None:
         for excerpt in bundle.excerpts:
@@ -147,9 +151,10 @@ class Cover:
             for ratio, index in self._hopes[excerpt]:
                 heappush(self._heap, (-ratio, place, index))
 
-    def _offer_neighbours(self, trial: _Trial) -> None:
-        """A unit beside a kept one needs no hole of its own."""
-        for excerpt, units in trial.units:
+    def _settle(self, trial: _Trial) -> None:
+        """Makes a choice final. A unit beside it now needs no hole of its own."""
+        for excerpt, units, holes in trial.units:
+            excerpt.holes += holes
             for near in {unit + side for unit in units for side in (-1, 1)}:
                 if 0 <= near < len(excerpt.kept) and not excerpt.kept[near]:
                     ratio = self._gain(excerpt, near) / (excerpt.outline.tokens[near] or 1)
@@ -163,12 +168,17 @@ class Cover:
 
     def _hopes_of(self, excerpt: Excerpt) -> list[tuple[float, int]]:
         """Each unit's value per token, if it had a hole to pay for but no parents. Best first."""
-        hole = HOLE + self._hole_penalty
-        sizes = enumerate(excerpt.outline.tokens)
-        return sorted([(self._gain(excerpt, i) / (n + hole), i) for i, n in sizes], reverse=True)
+        # `_gain` for every unit at once, in loops that run in C: this is a cut's largest pass.
+        outline, worth = excerpt.outline, self._uncovered.__getitem__
+        in_words = map(mul, excerpt.word_scale, map(sum, map(map, repeat(worth), outline.words)))
+        sizes = map(add, outline.tokens, repeat(HOLE + self._hole_penalty))
+        ratios = map(truediv, map(add, excerpt.worth, in_words), sizes)
+        return sorted(zip(ratios, count()), reverse=True)
 
     def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
-        units, tokens, holes = excerpt.keep(index)
+        riddling = self._hole_penalty * (max(0, excerpt.holes) // RIDDLED)
+        penalty = self._hole_penalty + riddling
+        units, tokens, holes = excerpt.keep(index, HOLE + HOLE_PENALTY + riddling)
         cost = tokens + holes * HOLE
         gain, covered, words, cover = 0.0, {}, excerpt.outline.words, self._uncovered.pop
         for unit in units:
@@ -177,7 +187,7 @@ class Cover:
                 if worth := cover(word, 0.0):
                     covered[word] = worth
                     gain += worth * excerpt.word_scale[unit]
-        return _Trial(gain, cost, cost + holes * self._hole_penalty, [(excerpt, units)], covered)
+        return _Trial(gain, cost, cost + holes * penalty, [(excerpt, units, holes)], covered)
 
     def _try_bundle(self, bundle: Bundle, room: int) -> _Trial:
         """The bundle with those of its best units that raise its value per token."""
@@ -202,6 +212,6 @@ class Cover:
 
     def _undo(self, trial: _Trial) -> _Trial:
         self._uncovered.update(trial.words)
-        for excerpt, units in trial.units:
+        for excerpt, units, _ in trial.units:
             excerpt.release(units)
         return trial

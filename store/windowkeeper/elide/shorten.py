@@ -18,7 +18,7 @@ from windowkeeper.tokens import count_each, count_tokens
 
 # With no conversation to say which words will be needed, structure and whole blocks count for more.
 HOLE_PENALTY = 16
-LANDMARK = 16.0  # the first line, or a notable one that stands alone, where a usual word is worth 1
+LANDMARK = 16.0  # a first, last or lone notable line, where a usual word is worth 1
 
 
 def shorten(
@@ -68,7 +68,9 @@ def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     rated = evidence.excerpt(outline, evidence.result_signs(outline))
     favour([rated], focus)
     notable = [index for index, rating in enumerate(outline.weights) if NOTABLE <= rating < CONTEXT]
-    for landmarks in ([0], notable):
+    last = max((i for i, text in enumerate(outline.texts) if text.strip()), default=0)
+    ending = {"log": range(max(0, last - 2), last + 1), "json": []}.get(outline.kind, [last])
+    for landmarks in ([0], *([index] for index in ending), notable):
         for index in landmarks:
             rated.worth[index] += LANDMARK / len(landmarks) ** 0.75
     worth = evidence.word_worth([outline])

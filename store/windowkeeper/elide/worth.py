@@ -10,7 +10,7 @@ import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
 from math import exp, log, log1p
 from operator import mul, not_
 
@@ -50,6 +50,7 @@ REQUEST = 4.0  # an ordinary word of the user's request
 MOST_NEEDLES = 30  # of a text that lines should be about
 COMMON_NEEDLE = 20  # lines; a word that so many have singles out none
 
+_Look = tuple[str, tuple[str, ...], tuple[bool, ...]]
 _CLASSES = str.maketrans(string.ascii_letters + string.digits, "a" * 26 + "A" * 26 + "9" * 10)
 _PATH = re.compile(r"/|\.[a-z]{1,4}$")
 
@@ -71,8 +72,11 @@ class Evidence:
     def word_worth(
         self, outlines: Iterable[Outline], others: Iterable[str] = ()
     ) -> dict[str, float]:
-        found = set(others).union(*(outline.vocabulary for outline in outlines))
-        return {word: _word_odds(self._tally(word)) for word in found}
+        found = list(set(others).union(*(outline.vocabulary for outline in outlines)))
+        tallies = self._tallies(found)
+        # Ids by the thousand have the same tally, so each tally is rated once.
+        odds = {t: _odds(WORD_WEIGHTS.values(), self._signs(*t)) for t in set(tallies)}
+        return dict(zip(found, map(odds.__getitem__, tallies), strict=True))
 
     def excerpt(self, outline: Outline, signs: Sequence[float], fade: float = 1.0) -> Excerpt:
         """An empty excerpt, with the worth of each line. `signs` are the result's."""
@@ -90,7 +94,7 @@ class Evidence:
         return Excerpt(outline, worth, scales)
 
     def word_signs(self, word: str) -> tuple[float, ...]:
-        return _word_signs(*self._tally(word))
+        return self._signs(*self._tallies([word])[0])
 
     def result_signs(
         self,
@@ -108,11 +112,16 @@ class Evidence:
         named = map(not_, map(self._words.isdisjoint, outline.words))
         return list(zip(map(log, outline.weights), named, strict=True))
 
-    def _tally(self, word: str) -> tuple[float, ...]:
-        look, parts, shape = _look(word)
-        related = len(self._terms.intersection(parts)) / (len(parts) + 0.5) if parts else 0
-        counts = self._said.get(word, 0), self._results.get(word, 1), self._lines.get(word, 1)
-        return *counts, look in self._familiar, related, *shape
+    def _tallies(self, found: list[str]) -> list[tuple[int, int, int, _Look]]:
+        said = map(self._said.get, found, repeat(0))
+        results, lines = (map(c.get, found, repeat(1)) for c in (self._results, self._lines))
+        return list(zip(said, results, lines, map(_look, found), strict=True))
+
+    def _signs(self, said: int, results: int, lines: int, look: _Look) -> tuple[float, ...]:
+        pattern, parts, shape = look
+        related = len(self._terms.intersection(parts)) / (len(parts) + 0.5)
+        counts = log1p(said), log(results), log(lines / results)
+        return *counts, pattern in self._familiar, related, *shape
 
 
 def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = FOCUS) -> None:
@@ -134,17 +143,8 @@ def _odds(weights: Iterable[float], signs: Iterable[float]) -> float:
     return exp(sum(map(mul, weights, signs)))
 
 
-def _word_signs(said: float, results: float, lines: float, *rest: float) -> tuple[float, ...]:
-    return log1p(said), log(results), log(lines / results), *rest
-
-
-@lru_cache(maxsize=1 << 12)
-def _word_odds(tally: tuple[float, ...]) -> float:
-    return _odds(WORD_WEIGHTS.values(), _word_signs(*tally))
-
-
 @lru_cache(maxsize=1 << 15)
-def _look(word: str) -> tuple[str, tuple[str, ...], tuple[bool, ...]]:
+def _look(word: str) -> _Look:
     """Its pattern, in which `HAT045` and `ORD7` are both `A9`; its ordinary words; its shape."""
     classes = word.translate(_CLASSES)
     is_path = ("/" in word or "." in word) and bool(_PATH.search(word))
