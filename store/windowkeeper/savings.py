@@ -94,7 +94,7 @@ def account(db: Connection, home: Path, row: Row) -> Account:
         shortened = sum(record.tokens_before - record.tokens_after for record in made)
         return Account([], made, Savings(records=len(made), shortened_tokens=shortened))
     rewritten: Counter[int] = Counter()
-    never_sent: Counter[int] = Counter()
+    never_sent = usage.said_again(db, row) if row.host else Counter[int]()
     for record in made:
         rewritten[record.iteration] += record.cache_tokens_rewritten
         if record.note == NEVER_SENT_WHOLE:

@@ -70,6 +70,19 @@ def shortened_on_arrival(db: Connection, row: Row) -> Counter[int]:
     return lost
 
 
+def said_again(db: Connection, row: Row) -> Counter[int]:
+    """By model call, the standing reminders that a host repeated because a record dropped them."""
+    found = db.execute(
+        "SELECT iteration, sum(tokens) FROM ("
+        " SELECT m.iteration, m.tokens, row_number() OVER (PARTITION BY digest ORDER BY m.id) AS n"
+        f" {_PARTS} AND p.number = m.first_part AND p.kind = 'user'"
+        ") WHERE n > 1 AND iteration IN (SELECT iteration FROM window_records"
+        " WHERE conversation_id = :id AND removed_message_count > 0) GROUP BY iteration",
+        {"id": row.id},
+    )
+    return Counter(dict(found.fetchall()))
+
+
 def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
     """The calls of our own tools that fetch what left, and those that name a file in the home."""
     homes = {str(home), *(path for (path,) in db.execute("SELECT path FROM homes"))}

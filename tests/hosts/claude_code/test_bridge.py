@@ -7,7 +7,7 @@ import pytest
 from support.chat import lines
 from support.claude_code import has_marker
 from support.stdio import Refused, serving
-from windowkeeper import WindowKeeperError
+from windowkeeper import WindowKeeperError, count_tokens
 from windowkeeper_mcp.hosts.claude_code import setup
 from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
 
@@ -142,6 +142,16 @@ def test_a_huge_source_file_keeps_its_start_with_no_holes(tell, tmp_path):
 def test_what_the_host_would_not_have_sent_either_is_no_saving(tell, keeper, tmp_path):
     previewed(tell, tmp_path, "make", lines("a", 5000))
     assert keeper.stats(LIVE).total.saved == 0
+
+
+def test_reminders_that_a_compaction_made_the_host_repeat_are_only_in_our_bill(tell, keeper):
+    rules = said("user", f"<system-reminder>\n{lines('rule', 200)}</system-reminder>")
+    tell("compact", [rules, said("user", "Go"), *work("a"), said("assistant", "Done")])
+    kept = keeper.get_window(LIVE).messages
+    tell("turn_ended", [*kept, rules, said("user", "More"), said("assistant", "Done too")])
+    *_, before, after = keeper.explain(LIVE).account.calls
+    assert after.unmanaged_tokens - before.unmanaged_tokens < 20
+    assert after.tokens > count_tokens(lines("rule", 200))
 
 
 def test_a_marker_that_a_tool_printed_brings_in_no_other_conversations_text(tell, keeper):
