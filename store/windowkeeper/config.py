@@ -27,13 +27,18 @@ class Endpoint(_Table):
     api_key_env: str = "OPENAI_API_KEY"
 
     def __call__(self, prompt: str) -> Summary:
-        from openai import OpenAI
+        from openai import OpenAI, OpenAIError
 
-        key = os.environ.get(self.api_key_env) or "none"  # local servers want no key
-        with OpenAI(base_url=self.base_url, api_key=key, max_retries=1) as client:
-            reply = client.chat.completions.create(
-                model=self.model, messages=[{"role": "user", "content": prompt}]
-            )
+        key = os.environ.get(self.api_key_env) or "no-key"  # local servers want none
+        try:
+            with OpenAI(base_url=self.base_url, api_key=key, max_retries=1) as client:
+                reply = client.chat.completions.create(
+                    model=self.model, messages=[{"role": "user", "content": prompt}]
+                )
+        except OpenAIError as error:  # it goes on record, and a refusal may quote the key
+            raise ValueError(str(error).replace(key, "…")) from None
+        if not getattr(reply, "choices", None):
+            raise ValueError("its reply is not a chat completion")
         choice, usage = reply.choices[0], reply.usage
         if choice.finish_reason in ("length", "content_filter"):
             raise ValueError(f"its answer was cut short ({choice.finish_reason})")

@@ -162,3 +162,12 @@ def test_an_endpoint_that_fails_changes_nothing(keeper, reply, why):
             outcome = configured.compact_window("c", **OPTIONS)
         release.set()
     assert why in outcome.record.note and keeper.get_window("c").messages == MESSAGES
+
+
+def test_a_key_that_a_refusal_quotes_is_not_put_on_record(keeper, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "dummy-4711")
+    with provider_api(lambda _: Reply("Wrong key: dummy-4711", status=401)) as api:
+        configure(keeper, api.url, 'strategy = "summarize_oldest"')
+        with WindowKeeper() as configured:
+            note = configured.compact_window("c", **OPTIONS).record.note
+    assert "Wrong key" in note and "dummy-4711" not in note
