@@ -17,7 +17,6 @@ from windowkeeper_mcp.hosts.claude_code.names import TOOL_PREFIX
 
 BULKY_CHARS = 1000  # less than any of the host's previews
 HUGE_RESULT_TOKENS = 2000  # the excerpt that stands in for the host's preview
-ENDING_CHARS = 400
 EXACT_TOOLS = ["Read", "Edit", "Write", "NotebookEdit", *KEPT_TOOLS]
 
 
@@ -40,12 +39,10 @@ def folded(
 
 
 def excerpted(window: Window, policy: Policy, call: Piece, result: Piece) -> Revision:
-    """The start of a source file. Of all else, an excerpt and the lines that conclude it."""
+    """The start of a source file. Of all else, an excerpt with the errors and the ending."""
     text, arguments = result.part.text, call.part.text
     is_source = reads_file(call.tool, arguments) and result.outline.kind in ("code", "diff")
-    ending = "" if is_source else text[-ENDING_CHARS:].partition("\n")[2]
     path = window.folder + result.file
-    start = shorten(text.removesuffix(ending), HUGE_RESULT_TOKENS, path, arguments, is_source)
-    edit = text_edit(result, start.removesuffix("\n") + "\n" + ending)
+    edit = text_edit(result, shorten(text, HUGE_RESULT_TOKENS, path, arguments, is_source))
     revision = revise(window, policy, edits={**window.edits, result.number: edit})
     return replace(revision, note=NEVER_SENT_WHOLE)
