@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean, median
 
@@ -180,21 +180,23 @@ def limits(args):
     """Storing, dropping and reading back an input at the limit / one a tenth of its size"""
 
     def result(text):
-        return [inputs.REQUEST, *inputs.step("a", "dump", text), *inputs.step("b", "dump", "ok")]
+        return [[inputs.REQUEST, *inputs.step("a", "dump", text), *inputs.step("b", "dump", "ok")]]
 
     def lines(size):
         return "".join(f"row {n:09} of the export is valid\n" for n in range(size // 37))
 
     def steps(size):
-        return [m for n in range(size // 2 - 1) for m in inputs.step(str(n), "ping", f"up {n}")]
+        pings = (inputs.step(str(n), "ping", f"up {n}") for n in range(size // 2 - 1))
+        return [[inputs.REQUEST], *pings]
 
-    def seconds(messages):
+    def seconds(batches):
         with new_keeper() as keeper:
             keeper.append_messages("warm", [inputs.REQUEST])
-            return timed(round_trip, keeper, messages)[0]
+            return timed(round_trip, keeper, batches)[0]
 
-    def round_trip(keeper, messages):
-        keeper.append_messages("c", messages)
+    def round_trip(keeper, batches):
+        for messages in batches:
+            keeper.append_messages("c", messages)
         options = {"keep_recent_turns": 1, "keep_last_tool_results": 0}
         keeper.compact_window("c", strategy="sliding_window", **options)
         keeper.read_original(keeper.list_dropped_tools("c").results[0].recover_at)
@@ -204,7 +206,8 @@ def limits(args):
         ("characters in one word", lambda n: result("x" * n), LONGEST_TEXT),
         ("characters, lines alike", lambda n: result("the same\n" * (n // 9)), LONGEST_TEXT),
         ("characters, no line alike", lambda n: result(lines(n)), LONGEST_TEXT),
-        ("messages", lambda n: [inputs.REQUEST, *steps(n)], MOST_MESSAGES),
+        ("messages, at once", lambda n: [list(chain(*steps(n)))], MOST_MESSAGES),
+        ("messages, a step at a time", steps, MOST_MESSAGES),
     ]:
         size = int(limit * args.scale)
         show(f"{size:,} {what}", seconds(make(size)), seconds(make(size // 10)))

@@ -72,8 +72,8 @@ def record_page(
 ) -> RecordPage:
     if hold is not None and hold not in HOLDS:
         raise InputError(f"hold is {hold!r:.60}; allowed: {', '.join(HOLDS)}")
-    # `shorten_result` files its edits under its own name.
-    if strategy is not None and strategy not in (known := [*STRATEGIES, "shorten_result"]):
+    # `shorten_result` files its edits under its own name, and a host its own compactions.
+    if strategy is not None and strategy not in (known := [*STRATEGIES, "shorten_result", "host"]):
         raise InputError(f"strategy is {strategy!r:.60}; allowed: {', '.join(known)}")
     wanted = records.Filter(
         None if conversation is None else conversations.require(db, conversation).id,

@@ -51,6 +51,13 @@ def test_the_budget_bounds_the_providers_count_through_many_cuts(keeper, strateg
     assert len(keeper.list_window_records("c").records) >= 2
 
 
+@pytest.mark.parametrize(("surprise", "margin"), [(150, 150), (-150, 0), (5000, 0)])
+def test_an_estimate_that_fell_short_makes_the_next_one_cautious(keeper, surprise, margin):
+    estimate = keeper.append_messages("c", CHAT.user("Go."), usage=CHAT.usage(4000)).tokens
+    report = estimate + surprise
+    assert keeper.append_messages("c", [], usage=CHAT.usage(report)).tokens == report + margin
+
+
 def test_a_report_that_comes_after_a_cut_is_of_the_window_before_it(keeper):
     asked = keeper.append_messages("c", CHAT.user(lines("old", 200))).tokens
     keeper.append_messages("c", CHAT.step("Done.") + CHAT.user("Next."))

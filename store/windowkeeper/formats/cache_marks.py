@@ -42,7 +42,7 @@ def keep_newest(messages: list[Message], allowed: int) -> list[Message]:
     """Keeps the newest marks, less any short-lived one that precedes a one-hour mark."""
     found = [(i, mark) for i, message in enumerate(messages) for mark in marks(message)]
     hourly = [n for n, (_, m) in enumerate(found) if isinstance(m, dict) and m.get("ttl") == "1h"]
-    ordered = [n for n in range(len(found)) if n in hourly or n > max(hourly, default=-1)]
+    ordered = [*hourly, *range(max(hourly, default=-1) + 1, len(found))]
     kept = set(ordered[-allowed:])
     if len(kept) == len(found):
         return messages

@@ -2,7 +2,8 @@
 
 A report covers the system prompt and the tools, in the provider's own tokens, for a window that
 may since have been edited. So the estimate starts from the last report and follows our count
-from there, at the rate that earlier reports have shown.
+from there, at the rate that earlier reports have shown. That rate varies with the text, so it adds
+what recent estimates fell short by.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from math import ceil, floor
 SMALLEST_STEP = 40  # of our tokens between two reports; less says little about the rate
 PLAUSIBLE_RATES = (0.5, 2.5)  # outside these, the system prompt or the tools changed
 DEAREST_TOKENIZER = 1.35  # assumed for growth until the rate is known
+LARGEST_MISS = 0.08  # of a report; beyond it, too, the system prompt or the tools changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +24,13 @@ class Calibration:
     our_steps: float = 0.0
     reported_steps: float = 0.0
     asked: int | None = None  # our count of the prompt that the latest model step answered
+    margin: int = 0
 
     def with_report(self, ours: int, reported: int) -> Calibration:
-        updated = replace(self, ours=ours, reported=reported)
+        miss = reported - (self.estimate(ours) - self.margin)
+        is_miss = self.reported is not None and miss <= LARGEST_MISS * reported
+        margin = max(int(0.8 * self.margin), miss if is_miss else 0)
+        updated = replace(self, ours=ours, reported=reported, margin=margin)
         if self.reported is None or abs(ours - self.ours) < SMALLEST_STEP:
             return updated
         rate = (reported - self.reported) / (ours - self.ours)
@@ -40,13 +46,14 @@ class Calibration:
         if self.reported is None:
             return ours
         change = ours - self.ours
-        return max(0, self.reported + ceil(round(change * self._rate(change > 0), 6)))
+        growth = ceil(round(change * self._rate(change > 0), 6))
+        return max(0, self.reported + self.margin + growth)
 
     def allowance(self, budget: int) -> int:
         """The most of our tokens whose estimate is within the budget."""
         if self.reported is None:
             return budget
-        change = budget - self.reported
+        change = budget - self.reported - self.margin
         return self.ours + floor(change / self._rate(change > 0))
 
     def _rate(self, growing: bool) -> float:
