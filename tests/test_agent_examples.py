@@ -51,8 +51,7 @@ def test_the_agent_stays_within_its_budget_and_reads_back_what_left(sdk, tmp_pat
     project.mkdir()
     for name in FILES:
         (project / name).write_text(lines(name, 70))
-    # The budget is 8,000 by an estimate, and this provider's tokenizer is far from ours.
-    with provider_api(model, context=8400) as api:
+    with provider_api(model, context=8000) as api:
         said = run([ROOT / "examples" / f"{sdk}_agent.py", "mock", "What is heavy?"], api, project)
     assert said.strip() == f"{WANTED} weighs {57 * 37 % 991} kg"
     assert len(api.requests) == len(FILES) // 2 + 2

@@ -14,6 +14,8 @@ from math import ceil, floor
 SMALLEST_STEP = 40  # of our tokens between two reports; less says little about the rate
 PLAUSIBLE_RATES = (0.5, 2.5)  # outside these, the system prompt or the tools changed
 DEAREST_TOKENIZER = 1.35  # assumed for growth until the rate is known
+DOUBT = 0.1  # of the tokens that no report has counted yet
+LEAST_HEADROOM = 0.02  # of the budget
 LARGEST_MISS = 0.08  # of a report; beyond it, too, the system prompt or the tools changed
 
 
@@ -50,10 +52,11 @@ class Calibration:
         return max(0, self.reported + self.margin + growth)
 
     def allowance(self, budget: int) -> int:
-        """The most of our tokens whose estimate is within the budget."""
+        """The most of our tokens whose estimate is safely within the budget."""
         if self.reported is None:
             return budget
         change = budget - self.reported - self.margin
+        change -= ceil(max(DOUBT * change, LEAST_HEADROOM * budget))
         return self.ours + floor(change / self._rate(change > 0))
 
     def _rate(self, growing: bool) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from windowkeeper.window import holds
-from windowkeeper.window.names import distinct
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.strategies.arrival import arrival_edits
@@ -46,6 +45,4 @@ def distill(window: Window, policy: Distill, cold: bool, focus: str = "") -> Rev
         for t, hold in holds.held_turns(window, policy).items()
         if t.pieces[-1].number in staying
     }
-    pins = holds.pins(window, policy)
-    pinned = distinct(tool for t in pins if held.get(t) == "last-tool-result" for tool in pins[t])
-    return replace(cut, held=held, pinned=pinned)
+    return replace(cut, held=held, pinned=holds.pinned_tools(window, policy, held))
