@@ -20,7 +20,7 @@ from windowkeeper.window.window import Window
 # Shares of the room, which is the budget less the floor.
 LOW_WATER = 0.33  # for the past, in a deep cut
 TAIL = 0.27  # of what earlier choices leave, for the turns since
-SETTLED = 0.85  # what earlier choices may fill before the cut is deep
+SETTLED = 0.6  # what earlier choices may fill before the cut is deep
 ANSWERS = 0.4  # beyond it, the oldest answers go
 OVERSIZED = (0.4, 0.6)  # for new results that do not fit: with a long past, and with none
 NOTICES = 0.04
