@@ -86,6 +86,16 @@ def test_cuts_are_rare_and_between_them_each_window_is_a_prefix_of_the_next(keep
     assert len(cuts) == len(keeper.list_window_records("c", limit=99).records)
 
 
+def test_a_cut_leaves_the_short_outcome_of_a_recent_step(keeper):
+    text = (
+        "The deployment is paused, so the change was saved but will not roll out until someone "
+        "resumes it. Nothing else was modified, and the running copies still use the old settings."
+    )
+    outcome = json.dumps({"content": [{"type": "text", "text": text}], "isError": True})
+    messages = [user("Go"), *work(20), *step("apply", outcome), *work(2, 20)]
+    assert text in text_of(window(keeper, messages, 3000))
+
+
 def test_a_later_cut_leaves_the_cached_choices_of_the_one_before(keeper):
     first = window(keeper, [user("Go"), *work(14)], 8000)
     second = window(keeper, work(8, 14), 8000)

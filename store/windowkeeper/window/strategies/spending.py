@@ -26,6 +26,9 @@ RECENT_TURN = 23.0
 PINNED_TURN = 2.0
 STEP = 0.2
 OWN_WORD = 2.0  # a word in the model's own message, or in a result too small to shorten
+OUTCOME = 40.0  # a short result of the newest turn, which says how the step went
+OUTCOME_FADE = 0.8  # for each turn since
+SHORT_RESULT = 60  # tokens
 STALE = 0.4  # what is left of a result once the same call has been made again
 AGEING = 0.05  # only enough that the newer of two copies wins: age predicts little
 
@@ -60,7 +63,9 @@ class Spender:
         self._window, self._focus = window, focus
         self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
         self._turn_worth = dict.fromkeys(holds.pins(window, policy), PINNED_TURN)
-        self._turn_worth |= dict.fromkeys(holds.recent(window, policy), RECENT_TURN)
+        recent = holds.recent(window, policy)
+        self._turn_worth |= dict.fromkeys(recent, RECENT_TURN)
+        self._outcomes = _outcomes(recent)
         self._least_ratio = LEAST_RATIO * (USUAL_ROOM / max(room, USUAL_ROOM)) ** 0.5 * thrift
         self._evidence = evidence_of(window, policy, focus)
         self._fades = _fades(window)
@@ -135,13 +140,17 @@ class Spender:
     def _excerpts(self, pieces: Iterable[Piece]) -> dict[Piece, Excerpt]:
         """Empty excerpts of those pieces that a marker would shorten."""
         evidence, request = self._evidence, self._request[0].number if self._request else 0
-        return {
+        excerpts = {
             p: evidence.excerpt(
                 p.outline, result_signs(self._window, evidence, p, request), self._fades[p]
             )
             for p in pieces
             if least(p) < p.tokens
         }
+        for piece in excerpts.keys() & self._outcomes.keys():
+            worth, each = excerpts[piece].worth, self._outcomes[piece]
+            worth[:] = [w + each * t for w, t in zip(worth, piece.outline.tokens, strict=True)]
+        return excerpts
 
     def _edits(
         self, excerpts: dict[Piece, Excerpt], pictures: Collection[Piece] = ()
@@ -160,6 +169,15 @@ class Spender:
             if text != piece.part.text and edit.tokens < piece.tokens:
                 edits[piece.number] = edit
         return edits
+
+
+def _outcomes(recent: Sequence[Turn]) -> dict[Piece, float]:
+    """What each token of a recent result is worth, whatever its words. Long ones get little."""
+    return {
+        piece: OUTCOME * OUTCOME_FADE**age * SHORT_RESULT / max(SHORT_RESULT, piece.tokens) ** 2
+        for age, turn in enumerate(reversed(recent))
+        for piece in turn.results
+    }
 
 
 def _fades(window: Window) -> dict[Piece, float]:
