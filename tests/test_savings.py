@@ -6,7 +6,9 @@ from click.testing import CliRunner
 
 from support import incident
 from support.chat import assistant, lines, spans, step, text_of, user
+from support.sessions import Codex, save, worked
 from windowkeeper import SummarizeOldest, Summary, count_tokens
+from windowkeeper.importing import import_file
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper_mcp.main import main
 
@@ -99,3 +101,13 @@ def test_the_command_shows_a_loss_and_its_method(keeper):
     assert (
         json.loads(CliRunner().invoke(main, ["stats", "c", "--json"]).output)["total"]["saved"] < 0
     )
+
+
+def test_compacting_the_copy_of_a_hosts_session_saves_nothing(keeper, tmp_path):
+    log = worked(Codex(), [lines(label, 300) for label in "abcdefgh"])
+    (half,) = import_file(keeper, save(tmp_path / "s.jsonl", log.rows[: len(log.rows) // 2]))
+    assert keeper.compact_window(half.conversation, **DROP).record
+    (rest,) = import_file(keeper, save(tmp_path / "s.jsonl", log.rows))
+    savings = keeper.stats().total
+    assert rest.stored
+    assert savings.bill == savings.unmanaged_bill > 0

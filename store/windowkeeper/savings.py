@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import accumulate
 from pathlib import Path
 
 from windowkeeper.ledger import records, usage
@@ -16,6 +17,8 @@ from windowkeeper.window.record import WindowRecord
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # times the price of a plain input token
 # The note on a record that cut a result which the host would not have sent whole either.
 NEVER_SENT_WHOLE = "the host would have shown only a preview"
+SAVING_HOSTS = ("claude-code", "codex", "gemini")  # those whose saved sessions can be imported
+LIVE = ":live"  # ends the id of a host's conversation whose window we do manage
 
 METHOD = (
     "Bills are estimates, in plain input tokens by our own count. Each model call pays "
@@ -102,7 +105,12 @@ def account(db: Connection, home: Path, row: Row) -> Account:
     back = usage.read_backs(db, home, row)
     said = usage.said(db, row)
     on_arrival, only_ours = usage.shortened_on_arrival(db, row), back.tokens + never_sent
-    calls = _calls(said, on_arrival, rewritten, only_ours, back.whole_steps)
+    reading_steps = back.whole_steps
+    if row.host in SAVING_HOSTS and not row.name.endswith(LIVE):
+        # A copy of a saved session: the host sent its own window, whatever was done to ours.
+        said, reading_steps = _sent_whole(said), set()
+        on_arrival = rewritten = only_ours = Counter()
+    calls = _calls(said, on_arrival, rewritten, only_ours, reading_steps)
     costs = [record.summary for record in made if record.summary]
     summarizer = sum((c.get("input_tokens") or 0) + (c.get("output_tokens") or 0) for c in costs)
     sent = sum(call.tokens for call in calls)
@@ -123,6 +131,14 @@ def account(db: Connection, home: Path, row: Row) -> Account:
         saved=unmanaged_bill - bill,
     )
     return Account(calls, made, savings, sum(m.tokens for m in said) - only_ours.total())
+
+
+def _sent_whole(said: list[usage.Said]) -> list[usage.Said]:
+    sizes = accumulate((message.tokens for message in said), initial=0)
+    return [
+        message if message.window_tokens is None else message._replace(window_tokens=size)
+        for message, size in zip(said, sizes, strict=False)
+    ]
 
 
 def _calls(

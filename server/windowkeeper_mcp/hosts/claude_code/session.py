@@ -17,6 +17,7 @@ from windowkeeper.formats.base import Block
 from windowkeeper.ledger import conversations
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.mirroring import FORMAT, Said, drop_turns, mirror
+from windowkeeper.savings import LIVE
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import Window
@@ -54,7 +55,7 @@ class Session:
     @property
     def live(self) -> str:
         """The one that is stored as it happens. The transcript has only our excerpts."""
-        return f"{self.imported}:live"
+        return f"{self.imported}{LIVE}"
 
     def find(self, conversation: str) -> Row | None:
         with self.keeper.store.reading() as db:
