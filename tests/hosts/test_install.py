@@ -246,3 +246,43 @@ def test_claude_desktop_from_the_store_has_its_own_folder(account):
     path = account.write(f"{folder}/claude_desktop_config.json", "{}")
     run("install", "claude-desktop")
     assert "windowkeeper" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "text"),
+    [
+        (
+            "vscode",
+            '{"servers": {"a": {"command": "a", "args": [\n// "--old"\n], "env": {\n// KEY\n}}}}',
+        ),
+        (
+            "codex",
+            '[mcp_servers.a]\ncommand = "a"\nargs = [\n# "--old"\n]\n[mcp_servers.a.env] # KEY\n',
+        ),
+    ],
+)
+def test_unwrapping_keeps_what_the_user_commented_out(host, text):
+    path = seed(host, text)
+    run("install", host, "--wrap")
+    run("uninstall", host)
+    assert servers(host) == {"a": {"command": "a", "args": [], "env": {}}}
+    assert "--old" in path.read_text()
+    assert "KEY" in path.read_text()
+
+
+def test_a_server_with_a_home_of_its_own_is_wrapped_into_our_store(account, monkeypatch):
+    monkeypatch.delenv("WINDOWKEEPER_HOME")
+    before = {"a": {"command": "a", "env": {"HOME": "/srv/a"}}}
+    seed("cursor", json.dumps({"mcpServers": before}))
+    run("install", "cursor", "--wrap")
+    assert servers("cursor")["a"]["env"]["WINDOWKEEPER_HOME"] == str(account.home / ".windowkeeper")
+    run("uninstall", "cursor")
+    assert servers("cursor") == before
+
+
+def test_a_remote_server_under_our_name_is_neither_replaced_nor_removed():
+    text = json.dumps({"mcpServers": {"windowkeeper": {"url": "https://example.invalid/mcp"}}})
+    path = seed("cursor", text)
+    assert "Rename that entry" in run("install", "cursor", status=1)
+    assert "Left windowkeeper" in run("uninstall", "cursor")
+    assert path.read_text() == text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,12 +13,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from windowkeeper.errors import InputError
-from windowkeeper_mcp.hosts.config_file import ConfigFile
+from windowkeeper.home import find_home
+from windowkeeper_mcp.hosts.config_file import ConfigFile, Document
 from windowkeeper_mcp.hosts.table import Host
 
 NAME = "windowkeeper"
 HOME = "WINDOWKEEPER_HOME"
 Entry = dict[str, Any]
+_COMMENT_SIGN = re.compile(r"//|/\*|#")
 
 
 def own_command() -> Path:
@@ -47,14 +50,18 @@ def register(config: ConfigFile, host: Host, wrap: bool) -> list[str]:
             done.append(f"Wrapped {name}.")
         elif not is_wrapped(entry):
             continue
-        _update(config, name, command, {HOME: home} if home else {})
+        moves_default = entry.get("env", {}).keys() & {"HOME", "USERPROFILE"}
+        store = home or (moves_default and str(find_home()))
+        _update(config, name, command, {HOME: store} if store else {})
     return done
 
 
 def unregister(config: ConfigFile) -> list[str]:
     done = []
     for name, entry in config.servers().items():
-        if name == NAME:
+        if name == NAME and not is_stdio(entry):
+            done.append(f"Left {NAME}, which is not a local command.")
+        elif name == NAME:
             config.document.delete([config.key, name])
             done.append(f"Removed {NAME}.")
         elif is_wrapped(entry):
@@ -89,6 +96,11 @@ def _register_server(
         if config.changed:
             yield f"Updated {NAME}."
         return
+    if entry:  # such as the address of a team's server
+        raise InputError(
+            f"{config.path} was left alone: its `{NAME}` is not a local command. Rename that "
+            "entry, and run this again"
+        )
     if host.adder and (program := shutil.which(host.adder[0])):
         options = [f"--env={name}={value}" for name, value in env.items()]
         adding = [program, *host.adder[1:], NAME, *options, "--", command, *host.serve]
@@ -175,10 +187,19 @@ def _unwrap(config: ConfigFile, name: str, entry: Entry) -> None:
     keys, document = [config.key, name], config.document
     command = entry["args"].index("--", 3) + 1
     document.set([*keys, "command"], entry["args"][command])
+    for _ in range(command + 1):
+        document.delete([*keys, "args", 0])
     if command + 1 == len(entry["args"]):
-        document.delete([*keys, "args"])
-    else:
-        for _ in range(command + 1):
-            document.delete([*keys, "args", 0])
+        _delete_unless_commented(document, [*keys, "args"])
     if HOME in (env := entry.get("env", {})):
-        document.delete([*keys, "env", HOME] if len(env) > 1 else [*keys, "env"])
+        document.delete([*keys, "env", HOME])
+        if len(env) == 1:
+            _delete_unless_commented(document, [*keys, "env"])
+
+
+def _delete_unless_commented(document: Document, keys: list[str]) -> None:
+    """For a list or table that is now empty, but may hold what the user commented out."""
+    before = document.text
+    document.delete(keys)
+    if len(_COMMENT_SIGN.findall(document.text)) < len(_COMMENT_SIGN.findall(before)):
+        document.text = before
