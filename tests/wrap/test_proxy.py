@@ -223,6 +223,15 @@ def test_a_result_that_cannot_be_stored_passes_whole(home):
         assert "'run' was not stored, and passes whole" in client.errors()
 
 
+def test_where_the_user_chose_discard_a_result_passes_whole_and_is_not_stored(home):
+    home.mkdir()
+    (home / "config.toml").write_text('strategy = "token_budget"\nretention = "discard"\n')
+    with wrapping() as client:
+        assert client.call(text_result(LOG)) == text_result(LOG)
+        assert "retention is 'discard'" in client.errors()
+    assert not list(home.rglob("*.txt"))
+
+
 def test_secrets_stay_out_of_the_home(home, monkeypatch):
     secrets = ["from-the-environment", "from-the-command", "from-an-address"]
     monkeypatch.setenv("SHOP_API_KEY", secrets[0])
