@@ -84,15 +84,25 @@ def test_read_prints_a_picture_as_its_bytes(keeper, home):
     assert run("read", str(file)).stdout_bytes == picture == file.read_bytes()
 
 
-def test_a_terminal_gets_no_control_codes(keeper):
-    pty = pytest.importorskip("pty")
-    path = shortened(keeper, f"{ESCAPES}\n" + lines("crate"))
-    screen, terminal = pty.openpty()
-    subprocess.run([*COMMAND, "read", f"{path}:1"], stdout=terminal, check=True)
-    shown = os.read(screen, 1000)
+def on_a_terminal(*arguments):
+    screen, terminal = pytest.importorskip("pty").openpty()
+    env = os.environ | {"COLUMNS": "80"}
+    subprocess.run([*COMMAND, *arguments], stdout=terminal, env=env, check=True)
+    shown = os.read(screen, 4000)
     for end in (screen, terminal):
         os.close(end)
-    assert shown.strip() == rb"\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
+    return shown
+
+
+def test_a_terminal_gets_no_control_codes(keeper):
+    path = shortened(keeper, f"{ESCAPES}\n" + lines("crate"))
+    assert on_a_terminal("read", f"{path}:1").strip() == rb"\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
+
+
+def test_an_id_can_be_copied_from_a_narrow_terminal(keeper):
+    name = "claude-code:00000000-1111-2222-3333-444444444444:live"
+    keeper.append_messages(name, [user("Move the invoices to Postgres")])
+    assert name.encode() in on_a_terminal("list")
 
 
 def test_window_prints_now_or_as_a_record_left_it(keeper):

@@ -37,7 +37,7 @@ def test_a_handoff_is_resumed_in_another_chat(mode):
 
 def test_resume_completes_offers_and_never_guesses(keeper):
     keeper.append_messages("a", [user("Weigh crates."), *step("weigh", lines("crate", 900))])
-    keeper.append_messages("b", [user("Paint the shed."), assistant("Green.")])
+    keeper.append_messages("b", [user("Paint the shed.\x1b[2J"), assistant("Green.")])
     keeper.label("b", host="codex", project="/home/ada/garden")
     with serving() as session:
         assert completions(session, "") == ["b", "a"]
@@ -45,7 +45,7 @@ def test_resume_completes_offers_and_never_guesses(keeper):
         text = prompt(session, "resume", conversation="a", budget_tokens="1,000")
         assert "weighs" in session.call("read_elided", path=spans(text)[0])
         for arguments, error in [
-            ({"conversation": "shed"}, r"b \(Paint the shed. in /home/ada/garden\)"),
+            ({"conversation": "shed"}, r"'b' \('Paint the shed.\\x1b\[2J' in '/home/ada/garden'\)"),
             ({"conversation": "nothing"}, "no conversation 'nothing'"),
             ({}, "give a conversation's id"),
             ({"conversation": "a", "budget_tokens": "lots"}, "budget_tokens is 'lots'"),

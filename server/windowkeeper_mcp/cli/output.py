@@ -31,17 +31,15 @@ def print_json(value: object) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """One line for each row, however narrow the terminal: a folded id or span cannot be copied."""
+    from rich.cells import cell_len, set_cell_size
 
-    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    table = [columns, *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    print_text("".join("  ".join(map(set_cell_size, row, widths)).rstrip() + "\n" for row in table))
 
 
 def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
-    return "" if value is None else harmless(str(value)).replace("\n", "\\n")
+    return "" if value is None else harmless(str(value)).replace("\n", "\\n").expandtabs()

@@ -45,6 +45,9 @@ def replay(paths: Sequence[Path], as_json: bool, **options: Any) -> None:
     """
     defaults = load_config(find_home(None)).policy_defaults()
     known = {**defaults, **{name: value for name, value in options.items() if value is not None}}
+    if "budget_tokens" not in known:
+        fault = "budget_tokens is missing, and replay scores against it"
+        raise PolicyError(DOOR, [f"{fault}; allowed: a whole number, at least 1"])
     policies = _policies(options, defaults)
     timing = {name: known.get(name) for name in ("budget_tokens", "cache_ttl_seconds")}
     limits: Any = build_policy(DOOR, timing)

@@ -143,12 +143,14 @@ def _resume(keeper: WindowKeeper, conversation: str = "", budget_tokens: str = "
             if not _matching(keeper, conversation):
                 raise
     # Even a single match is only offered: a guess could bring in another project's text.
-    offers = [
-        f"{match.conversation:.200} ({' in '.join(filter(None, [match.title, match.project]))})"
-        for match in _matching(keeper, conversation)[:5]
-    ]
-    ids = "; ".join(offers) or "the store is empty"
+    ids = "; ".join(map(_offer, _matching(keeper, conversation)[:5])) or "the store is empty"
     raise InputError(f"resume: give a conversation's id. Matching {conversation!r:.60}: {ids}")
+
+
+def _offer(match: Conversation) -> str:
+    """Quoted, since a host prints errors on its terminal."""
+    about = " in ".join(repr(text) for text in (match.title, match.project) if text)
+    return f"{match.conversation!r:.200} ({about})"
 
 
 def _matching(keeper: WindowKeeper, typed: str) -> list[Conversation]:
