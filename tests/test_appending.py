@@ -80,6 +80,18 @@ def test_a_rewind_keeps_the_cuts_before_it(keeper):
     assert keeper.get_window("c").messages == window + CHAT.step("Finished.")
 
 
+@pytest.mark.parametrize("coming", [[], CHAT.user("Look again."), CHAT.step("Finished.")])
+def test_a_result_that_is_new_again_is_whole_again(keeper, coming):
+    keeper.append_messages("c", CHAT.step("Done.") + CHAT.user("Thanks."))
+    keeper.compact_window("c", budget_tokens=800)
+    excerpt = keeper.get_window("c").messages[-3]
+    assert excerpt["role"] == "tool" and excerpt != HISTORY[-1]
+    keeper.append_messages("c", coming, at=7, rewind=True)
+    is_answered = coming == CHAT.step("Finished.")
+    shown = keeper.get_window("c").messages[-1 - len(coming)]
+    assert shown == (excerpt if is_answered else HISTORY[-1])
+
+
 def test_a_request_that_is_live_again_comes_back(keeper):
     keeper.append_messages("c", CHAT.user("New job."))
     keeper.compact_window("c", SlidingWindow(keep_recent_turns=2))

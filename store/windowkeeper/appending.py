@@ -55,8 +55,9 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
         position = row.total if batch.at is None else batch.at + skipped
         rewinds = batch.rewind and position < row.total and not is_retry
         if rewinds:
-            asks_anew = _asks_anew(window, batch, skipped)
-            row, window = rewind(db, row, window, _policy(row), position, asks_anew)
+            new = enumerate(batch.messages[skipped:], skipped)
+            coming = [incoming.entry(window.format, index, now) for index, incoming in new]
+            row, window = rewind(db, row, window, _policy(row), position, coming)
         if stored or rewinds or (reported and not is_retry):
             linker = _linker(store, row, window)
             row, window, added = _extend(db, row, window, linker, batch, skipped, reported)
@@ -114,8 +115,10 @@ def _linker(store: Store, row: Row, window: Window) -> Linker:
         with store.reading() as db:
             return messages.name_of_call(db, row.id, call_id)
 
-    kept = store.windows.linkers.pop(window, None)
-    return kept or Linker(window.format, window.pieces, row.last_part, name_of_stored_call)
+    if kept := store.windows.linkers.pop(window, None):
+        return kept
+    ends_in_gap = any(window.place_of(gap.at) == len(window.pieces) for gap in window.gaps)
+    return Linker(window.format, window.pieces, row.last_part, name_of_stored_call, ends_in_gap)
 
 
 def _extend(
@@ -191,13 +194,6 @@ def _policy(row: Row) -> Policy:
     remembered = json.loads(row.policy or "{}")
     options = {name: remembered[name] for name in ("retention", "thinking") if name in remembered}
     return Policy(strategy="none", **options)
-
-
-def _asks_anew(window: Window, batch: Batch, skipped: int) -> bool:
-    """Whether the new messages open with a request of their own."""
-    new = batch.messages[skipped : skipped + 1]
-    entries = [incoming.entry(window.format, skipped, 0) for incoming in new]
-    return any(is_users_own(part) for entry in entries for part in entry.parts)
 
 
 def _title(pieces: Sequence[Piece]) -> str | None:

@@ -8,16 +8,18 @@ from windowkeeper.ledger import conversations, losses, messages, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
+from windowkeeper.window.authorship import is_users_own
 from windowkeeper.window.holds import open_turn
+from windowkeeper.window.pieces import Entry
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import without_thinking
 from windowkeeper.window.window import Window
 
 
 def rewind(
-    db: Connection, row: Row, window: Window, policy: Policy, position: int, asks_anew: bool
+    db: Connection, row: Row, window: Window, policy: Policy, position: int, coming: list[Entry]
 ) -> tuple[Row, Window]:
-    """Supersedes the messages from `position` on. Without `asks_anew`, an older request is live."""
+    """Supersedes the messages from `position` on, to make way for those that are `coming`."""
     parts = messages.current_parts(db, row.id)
     first, iteration = messages.supersede(db, row.id, position)
     after = replace(
@@ -28,9 +30,14 @@ def rewind(
         iteration=iteration,
         pins_blocked_at=None,
     )
+    if not any(part.by_model for entry in coming for part in entry.parts):
+        # The model is to answer these results afresh, so it must not get what a cut left of them.
+        again = {piece.number for piece in after.new_results if piece.number < window.cut_at}
+        after = replace(after, edits={n: e for n, e in after.edits.items() if n not in again})
     earlier = [number for number, _, _ in parts if number < first]
     since = earlier[-1] if earlier else first
     needed = [number for number, kind, _ in parts if number >= since and kind != "thinking"]
+    asks_anew = any(is_users_own(part) for entry in coming[:1] for part in entry.parts)
     if not asks_anew:
         said = [number for number, kind, _ in parts if kind == "user" and number < first]
         # Manual thinking needs the start of whichever turn is open again.

@@ -75,6 +75,7 @@ def test_a_lone_surrogate_is_kept_in_the_ledger_and_never_sent(keeper, dialect):
     ("dialect", "empty"),
     [
         (Chat(), {"role": "assistant", "content": None}),
+        (Chat(), {"role": "assistant", "content": None, "reasoning_content": "Out of tokens."}),
         (Anthropic(), {"role": "assistant", "content": []}),
         (Anthropic(), {"role": "assistant", "content": [{"type": "text", "text": "\n"}]}),
         (Gemini(), {"role": "model"}),
@@ -85,6 +86,13 @@ def test_an_empty_reply_is_stored_and_not_sent(keeper, dialect, empty):
     before, after = dialect.user("Go.") + dialect.work("a"), dialect.user("Well?")
     assert window_of(keeper, [*before, empty, *after]) == before + after
     assert empty in keeper.export("c")
+
+
+@pytest.mark.parametrize("dialect", [Responses(), Anthropic(), Gemini()])
+def test_steps_on_both_sides_of_a_gap_are_two_turns(keeper, dialect):
+    orphan = dialect.results([(Call("lost", "nobody"), "late")])
+    keeper.append_messages("c", dialect.user("Go.") + dialect.step(LONG) + orphan)
+    assert "[... 2 turns" in texts(window_of(keeper, dialect.work("a"), BARE))
 
 
 def test_a_signature_on_an_empty_gemini_part_is_sent(keeper):

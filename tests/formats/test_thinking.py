@@ -76,6 +76,22 @@ def test_under_manual_words_that_came_with_results_do_not_open_a_turn(keeper):
     assert providers.faults("anthropic", window(keeper), "manual") == []
 
 
+def test_under_manual_words_that_came_with_some_results_are_sent_with_them_all(keeper):
+    first, second = Call("a", "1"), Call("b", "2")
+    opening = CLAUDE.user("Go.") + CLAUDE.step("", [first, second], "signed")
+    results = CLAUDE.results([(first, "one")], "Hurry.") + CLAUDE.results([(second, "two")])
+    keeper.append_messages("c", opening + results + CLAUDE.work("c", "d"))
+    keeper.compact_window("c", MANUAL)
+    assert providers.faults("anthropic", window(keeper), "manual") == []
+
+
+def test_under_manual_a_hosts_text_that_opens_the_turn_stays(keeper):
+    report = CLAUDE.user(f"<task-notification>{lines('job')}</task-notification>")
+    keeper.append_messages("c", CLAUDE.user("Go.") + CLAUDE.work("a") + report)
+    keeper.compact_window("c", budget_tokens=300, thinking="manual")
+    assert window(keeper)[-1:] == report
+
+
 def test_choosing_manual_brings_back_thinking_that_an_orphan_took(keeper):
     orphan = CLAUDE.results([(Call("", "nobody"), "lost")])
     keeper.append_messages("c", orphan + CLAUDE.user("Go.") + CLAUDE.exchange("a", "ok", "signed"))

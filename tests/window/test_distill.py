@@ -150,6 +150,19 @@ def test_the_users_words_go_last_and_oldest_first(keeper):
     assert said[1:] == messages[1::2][-len(said) + 1 :]
 
 
+@pytest.mark.parametrize("size", [25, 200])
+@pytest.mark.parametrize(
+    "say",
+    [assistant, lambda text: user(f"<bash-stdout>{text}</bash-stdout>")],
+    ids=["model", "host"],
+)
+def test_a_long_last_message_goes_before_the_users_words(keeper, say, size):
+    messages = chat(10, "Mind the rule. " * 5)
+    shown = window(keeper, [*messages, say(lines("last", size))], 550)
+    assert [m for m in messages if m["role"] != "assistant" and m not in shown] == []
+    assert "last-0007" in keeper.read_original(spans(shown[-1]["content"])[0])
+
+
 @pytest.mark.parametrize("budget", range(260, 440, 30))
 def test_the_budget_is_met_though_a_long_home_makes_markers_dear(tmp_path, budget):
     with WindowKeeper(tmp_path / ("d3e1f-" * 8)) as keeper:

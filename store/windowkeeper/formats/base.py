@@ -38,6 +38,10 @@ class Part:
     running: bool = False  # a result that leaves its call open
     pinned: bool = False  # the provider needs it in every later request
 
+    @property
+    def by_model(self) -> bool:
+        return self.hosted or self.kind in ("reply", "thinking", "call")
+
 
 class Format(ABC):
     name: ClassVar[str]

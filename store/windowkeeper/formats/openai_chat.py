@@ -71,7 +71,7 @@ def _step(message: Message) -> list[Part]:
         parts.append(_call({"function": message["function_call"]}))
     if message.get("tool_calls") is not None:
         parts += map(_call, base.objects(message, "tool_calls"))
-    return parts
+    return [] if silent and all(part.kind == "thinking" for part in parts) else parts
 
 
 def _call(call: Block) -> Part:

@@ -60,7 +60,10 @@ def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
 
 def provider(window: Window, policy: Policy) -> list[Turn]:
     held = [turn for turn in window.turns if any(piece.part.pinned for piece in turn.pieces)]
-    for before, turn in pairwise(open_turn(window, policy)):
+    opened = open_turn(window, policy)
+    # Without the message that opens the turn, one that has lost its thinking would be open again.
+    held += [turn for turn in opened[:1] if turn.speaker != "model"]
+    for before, turn in pairwise(opened):
         # Manual thinking must open the turn, so the step that has it stays behind its request.
         if before.speaker != "model" and turn.pieces[0].part.kind == "thinking":
             held += [before, turn]

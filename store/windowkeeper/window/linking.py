@@ -23,6 +23,7 @@ class Linker:
         pieces: Sequence[Piece],
         last_number: int,
         name_of_stored_call: Callable[[str], str | None],
+        ends_in_gap: bool = False,
     ) -> None:
         self._format = format
         self._name_of_stored_call = name_of_stored_call
@@ -36,7 +37,8 @@ class Linker:
         self._waiting: set[int] = set()  # hosted calls that the provider is still running
         for piece in pieces:
             self._note(piece)
-        self._last = max(pieces, key=attrgetter("number"), default=None)
+        # Where the last thing said has left, the next step does not continue the one before it.
+        self._last = None if ends_in_gap else max(pieces, key=attrgetter("number"), default=None)
 
     def link(self, entry: Entry) -> list[Piece]:
         """The pieces of a message. A blank part, which providers refuse, makes none."""

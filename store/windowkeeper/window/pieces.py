@@ -43,8 +43,7 @@ class Piece:
 
     @cached_property
     def by_model(self) -> bool:
-        part = self.part
-        return part.hosted or part.kind in ("reply", "thinking", "call")
+        return self.part.by_model
 
     @property
     def is_orphan(self) -> bool:

@@ -90,7 +90,9 @@ def _share_a_message(format: Format, last: Piece, following: Piece) -> bool:
         plain = last.entry.message.keys() == following.entry.message.keys() == {"role", "content"}
         return plain and following.number > last.number + 1
     ends_in_result = format.results_share_message and last.anchor != last.number
-    return ends_in_result and following.part.kind == "result" and not following.by_model
+    # Words that came with results stay with them: alone, they would open a new turn of thinking.
+    parts = following.entry.parts if format.signs_prefix else [following.part]
+    return ends_in_result and not following.by_model and any(p.kind == "result" for p in parts)
 
 
 def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> Message:

@@ -36,6 +36,7 @@ class Floor:
         # The user's own, so they are shortened only when nothing else helps.
         self.verbatim = {*holds.current_request(window, policy), *holds.kept_tool(window, policy)}
         firm = set(holds.held_turns(window, policy, without=GIVE_WAY)) | _newest_turns(window)
+        firm |= self._ending(window, firm, budget)
         words = self._words([turn for turn in window.turns if turn not in firm])
         self._sizes = {
             turn: whole(turn) if turn in self.verbatim else barest(turn) for turn in words
@@ -64,6 +65,14 @@ class Floor:
                 tokens -= size
         return turns
 
+    def _ending(self, window: Window, firm: set[Turn], budget: int) -> set[Turn]:
+        """The last turn, if it fits: an answer or a host's text goes before the user's words."""
+        last = set([turn for turn in window.turns if turn.speaker != "system"][-1:])
+        words = {turn for turn in window.turns if turn.speaker == "user"} | self.verbatim
+        size = sum(whole(t) if t in self.verbatim else barest(t) for t in firm | words | last)
+        is_in_reach = sum(map(barest, firm)) <= budget
+        return set() if is_in_reach and size + 2 * FULL_MARKER > budget else last
+
     def _words(self, turns: list[Turn]) -> list[Turn]:
         """The turns in the user's name, in the order in which they would go."""
         # A host's text may carry standing instructions, but one copy of it is enough.
@@ -89,5 +98,4 @@ class Floor:
 
 def _newest_turns(window: Window) -> set[Turn]:
     new = set(window.new_results)
-    last = [turn for turn in window.turns if turn.speaker != "system"][-1:]
-    return {*last, *(turn for turn in window.turns if not new.isdisjoint(turn.results))}
+    return {turn for turn in window.turns if not new.isdisjoint(turn.results)}
