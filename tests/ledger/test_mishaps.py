@@ -232,3 +232,11 @@ def test_a_writer_that_waits_too_long_is_told_why(keeper, home):
         with pytest.raises(StoreError, match="another program is holding it"):
             waiting.append_messages("c", [user("Hi.")])
         assert waiting.list_conversations().conversations == []
+
+
+def test_a_span_is_not_read_with_a_turn_missing(keeper):
+    span = archived(keeper)
+    with keeper.store.writing() as db:
+        db.execute("DELETE FROM originals WHERE 100 BETWEEN first_line AND last_line")
+    with pytest.raises(StoreError, match="damaged"):
+        keeper.read_original(span)

@@ -100,7 +100,7 @@ class Originals:
     def read(self, name: str, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
         """The chunks from the one that has this line, each with the number of its first line."""
         is_intact = True
-        for chunk in self._chunks(name, first_line):
+        for chunk in self._unbroken_chunks(name, first_line):
             content = b""
             with suppress(OSError), self.path(name).open("rb") as file:
                 file.seek(chunk.start)
@@ -118,6 +118,17 @@ class Originals:
             f" WHERE conversation_id = ? AND name = ? AND last_line >= ? ORDER BY last_line {order}"
         )
         return map(Chunk._make, self._db.execute(query, [self.row.id, name, line]))
+
+    def _unbroken_chunks(self, name: str, line: int) -> Iterator[Chunk]:
+        """SQLite may step over the rows of a damaged page without a word."""
+        last = None
+        for chunk in self._chunks(name, line):
+            blank_lines = chunk.first_line - last.last_line - 1 if last else 0
+            if last and chunk.start != last.start + last.size + blank_lines:
+                break
+            yield (last := chunk)
+        if last != self.last_chunk(name):
+            raise damaged(f"the index of {self.path(name)}")
 
     def _write_once(self, piece: Piece, name: str, window_id: int) -> None:
         if not self.last_chunk(name):
