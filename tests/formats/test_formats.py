@@ -237,6 +237,15 @@ def test_an_empty_reply_stays_behind_its_reasoning(keeper):
     assert window_of(keeper, messages) == messages
 
 
+def test_a_reply_cut_off_after_its_reasoning_is_stored_and_not_sent(keeper):
+    dialect = Responses()
+    request, (thought, *_) = dialect.user("Go."), dialect.exchange("a", "ok", "sealed")
+    assert window_of(keeper, [*request, thought]) == request
+    rest = [*dialect.user("Think less."), *dialect.exchange("b", "ok", "sealed")]
+    assert window_of(keeper, rest) == request + rest
+    assert keeper.export("c") == [*request, thought, *rest]
+
+
 def test_a_program_stays_or_goes_with_the_calls_that_it_made(keeper):
     dialect = Responses()
     program = {"type": "program", "call_id": "p", "code": "a(); b()"}

@@ -51,6 +51,7 @@ class Format(ABC):
     results_share_message: ClassVar[bool] = False
     results_open_message: ClassVar[bool] = False  # they come before any text in it
     signs_prefix: ClassVar[bool] = False  # an edit invalidates the thinking that follows it
+    thinking_needs_output: ClassVar[bool] = False  # it is refused without what it led to
     system_precedes_model: ClassVar[bool] = False  # no user message may follow a system one
 
     @abstractmethod

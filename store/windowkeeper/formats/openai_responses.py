@@ -30,6 +30,7 @@ HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
 
 class OpenAIResponses(Format):
     name = "openai-responses"
+    thinking_needs_output = True
     results_follow_calls = False
 
     def claims(self, message: Message) -> bool:

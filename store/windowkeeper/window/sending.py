@@ -20,6 +20,8 @@ def messages_of(window: Window, marks_allowed: int = 0) -> list[Message]:
     items, edits = _items(window)
     if format.system_precedes_model:
         items = _float_system(items)
+    if format.thinking_needs_output:
+        items = _without_cut_off_thinking(items)
     messages: list[Message] = []
     last: Piece | None = None
     for run in _runs(items):
@@ -82,6 +84,19 @@ def _float_system(items: list[Item]) -> list[Item]:
             waiting = []
         (waiting if is_system and has_begun else placed).append(item)
     return placed + waiting
+
+
+def _without_cut_off_thinking(items: list[Item]) -> list[Item]:
+    """A reply that reached its token limit while thinking has nothing else."""
+    kept: list[Item] = []
+    has_output = False
+    for item in reversed(items):
+        if isinstance(item, Gap) or item.part.kind != "thinking":
+            has_output = isinstance(item, Piece) and item.by_model
+        elif not has_output:
+            continue
+        kept.append(item)
+    return kept[::-1]
 
 
 def _share_a_message(format: Format, last: Piece, following: Piece) -> bool:
