@@ -147,3 +147,10 @@ def test_a_refused_call_leaves_nothing_for_the_next_to_build_on(keeper, home):
     assert providers.faults("openai-chat", window.messages) == []
     with WindowKeeper(home) as reopened:
         assert reopened.get_window("c") == window
+
+
+def test_a_conversation_that_opens_with_a_slash_command_is_titled_as_it_was_typed(keeper):
+    typed = "<command-name>/review</command-name>\n<command-args>the export</command-args>"
+    keeper.append_messages("d", CHAT.user(f"<command-message>review</command-message>\n{typed}"))
+    titles = {row.title for row in keeper.list_conversations().conversations}
+    assert titles == {"Go.", "/review the export"}

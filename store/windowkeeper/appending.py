@@ -17,7 +17,7 @@ from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.store import Store
 from windowkeeper.restoring import rewind
 from windowkeeper.tokens import MESSAGE_OVERHEAD
-from windowkeeper.window.authorship import is_users_own
+from windowkeeper.window.authorship import as_typed, is_users_own
 from windowkeeper.window.linking import Linker
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Policy
@@ -198,4 +198,4 @@ def _policy(row: Row) -> Policy:
 
 def _title(pieces: Sequence[Piece]) -> str | None:
     said = (piece.part.text for piece in pieces if is_users_own(piece.part) and piece.part.text)
-    return " ".join(next(said, "")[: 4 * TITLE].split())[:TITLE] or None
+    return " ".join(as_typed(next(said, ""))[: 4 * TITLE].split())[:TITLE] or None

@@ -109,6 +109,13 @@ def test_a_page_has_a_bounded_amount_of_text(keeper, report, monkeypatch):
     assert page.locator(".loss p code").count() == 4
 
 
+def test_a_dash_writes_the_page_to_standard_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["report", "--output", "-"])
+    assert result.output.rstrip().endswith("</html>")
+    assert not (tmp_path / "-").exists()
+
+
 def test_a_place_that_cannot_be_written_is_a_clear_error(tmp_path):
     result = CliRunner().invoke(main, ["report", "--output", str(tmp_path / "no" / "r.html")])
     assert result.exit_code == 1

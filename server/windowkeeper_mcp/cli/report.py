@@ -15,8 +15,8 @@ from windowkeeper_mcp.report.page import conversation_page, overview_page
 @click.option(
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The HTML file to write.",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="The HTML file to write, or - for standard output.",
 )
 def report(conversation: str | None, output: Path) -> None:
     """Write a page that explains a conversation's window, or without ID an overview of all."""
@@ -24,6 +24,9 @@ def report(conversation: str | None, output: Path) -> None:
     page = (
         overview_page(keeper) if conversation is None else conversation_page(keeper, conversation)
     )
+    if output == Path("-"):
+        click.echo(page.encode(), nl=False)
+        return
     try:
         output.touch(0o600)  # it quotes the conversation
         output.write_text(page, "utf-8")

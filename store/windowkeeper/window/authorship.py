@@ -23,6 +23,7 @@ _HOST_TEXT = re.compile(
     re.DOTALL,
 )
 _TYPED_ARGUMENTS = re.compile(r"<command-args>\s*+(?!</)")
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*+)")
 
 
 def is_users_own(part: Part) -> bool:
@@ -30,3 +31,8 @@ def is_users_own(part: Part) -> bool:
         return False
     # What follows a slash command is a request, though the host wraps it.
     return not _HOST_TEXT.fullmatch(part.text) or bool(_TYPED_ARGUMENTS.search(part.text))
+
+
+def as_typed(text: str) -> str:
+    """A slash command and its arguments without the host's tags. Other text is as it was."""
+    return " ".join(_COMMAND.findall(text)) if text.startswith("<command-") else text
