@@ -19,7 +19,7 @@ from windowkeeper.restoring import rewind
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.authorship import as_typed, is_users_own
 from windowkeeper.window.linking import Linker
-from windowkeeper.window.pieces import Piece
+from windowkeeper.window.pieces import Entry, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import outdates_thinking, revise, without_thinking
 from windowkeeper.window.window import Window
@@ -54,13 +54,16 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Appended:
         is_retry = skipped and not stored  # so its usage is stale, and it rewinds nothing
         position = row.total if batch.at is None else batch.at + skipped
         rewinds = batch.rewind and position < row.total and not is_retry
+        check_total(position + stored)
+        coming = [
+            batch.messages[index].entry(window.format, index, batch.times[index])
+            for index in range(skipped, len(batch.messages))
+        ]
         if rewinds:
-            new = enumerate(batch.messages[skipped:], skipped)
-            coming = [incoming.entry(window.format, index, now) for index, incoming in new]
             row, window = rewind(db, row, window, _policy(row), position, coming)
         if stored or rewinds or (reported and not is_retry):
             linker = _linker(store, row, window)
-            row, window, added = _extend(db, row, window, linker, batch, skipped, reported)
+            row, window, added = _extend(db, row, window, linker, batch, coming, reported)
             store.windows.linkers[window] = linker
             if outdates_thinking(window, added):
                 row, window = _drop_thinking(db, row, window)
@@ -127,15 +130,15 @@ def _extend(
     window: Window,
     linker: Linker,
     batch: Batch,
-    skipped: int,
+    coming: list[Entry],
     reported: int | None,
 ) -> tuple[Row, Window, list[Piece]]:
-    check_total(row.total + len(batch.messages) - skipped)
+    """`coming` is the end of the batch: its messages that are not stored yet, as read."""
     size, iteration, calibration = window.size, row.iteration, window.calibration
     new: list[messages.NewMessage] = []
-    for index in range(skipped, len(batch.messages)):
+    for index, entry in enumerate(coming, len(batch.messages) - len(coming)):
         incoming, first_part = batch.messages[index], linker.last_number + 1
-        pieces = linker.link(incoming.entry(window.format, index, batch.times[index]))
+        pieces = linker.link(entry)
         is_call = bool(pieces) and pieces[0].by_model and pieces[0].turn == pieces[0].number
         if is_call:
             iteration, calibration = iteration + 1, replace(calibration, asked=size)
