@@ -56,6 +56,10 @@ class Config(_Table):
     claude_code: ClaudeCode = ClaudeCode()
     expire_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
+    @property
+    def discards(self) -> bool:
+        return self.defaults.get("retention") == "discard"
+
     def policy_defaults(self) -> dict[str, Any]:
         return self.defaults | ({"summarizer": self.summarizer} if self.summarizer else {})
 

@@ -12,13 +12,12 @@ import click
 from windowkeeper import Compacted, InputError, NotFoundError, Policy, WindowKeeper, importing
 from windowkeeper.elide.marker import counted
 from windowkeeper.transcripts import Transcript, read_transcript
-from windowkeeper_mcp.cli.output import harmless, json_option, print_json, print_table
+from windowkeeper_mcp.cli.output import STDOUT, harmless, json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.cli.sources import warn_of_damage
 from windowkeeper_mcp.replies import to_json
 
 DOOR = "windowkeeper compact"
-STDOUT = Path("-")
 
 
 @click.command()

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import click
 
 from windowkeeper_mcp.replies import to_json
 
+STDOUT = Path("-")  # as the value of --output
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # and bidi

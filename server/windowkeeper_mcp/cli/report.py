@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from windowkeeper import WindowKeeper
+from windowkeeper_mcp.cli.output import STDOUT
 from windowkeeper_mcp.report.page import conversation_page, overview_page
 
 
@@ -24,7 +25,7 @@ def report(conversation: str | None, output: Path) -> None:
     page = (
         overview_page(keeper) if conversation is None else conversation_page(keeper, conversation)
     )
-    if output == Path("-"):
+    if output == STDOUT:
         click.echo(page.encode(), nl=False)
         return
     try:

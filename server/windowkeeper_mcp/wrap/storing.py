@@ -55,7 +55,7 @@ class Shelf:
         if any(secret in text for secret in self._secrets for text in texts):
             raise InputError("it holds a secret that the server was started with")
         keeper = self._open(server)
-        if keeper.config.defaults.get("retention") == "discard":
+        if keeper.config.discards:
             raise InputError("retention is 'discard' in config.toml, and markers need the original")
         excerpts: dict[str, str] = {}  # structured content often repeats the text
 

@@ -35,7 +35,7 @@ _PREVIEW = re.compile(
 
 def check(config: Config) -> None:
     """The plugin stores every session, which is the opposite of what `discard` asks for."""
-    if config.defaults.get("retention") == "discard":
+    if config.discards:
         fault = "retention is 'discard', but the Claude Code plugin needs the originals"
         raise PolicyError(FILE, [fault])
 

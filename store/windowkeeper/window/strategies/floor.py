@@ -38,9 +38,7 @@ class Floor:
         firm = set(holds.held_turns(window, policy, without=GIVE_WAY)) | _newest_turns(window)
         firm |= self._ending(window, firm, budget)
         words = self._words([turn for turn in window.turns if turn not in firm])
-        self._sizes = {
-            turn: whole(turn) if turn in self.verbatim else barest(turn) for turn in words
-        }
+        self._sizes = {turn: self._smallest(turn) for turn in words}
         self._calls = sum(barest(turn) for turn in firm if turn.speaker == "model")
         self.given_up = self._crowded_out(firm, budget)
         self.turns = firm | set(words) - self.given_up
@@ -65,11 +63,14 @@ class Floor:
                 tokens -= size
         return turns
 
+    def _smallest(self, turn: Turn) -> int:
+        return whole(turn) if turn in self.verbatim else barest(turn)
+
     def _ending(self, window: Window, firm: set[Turn], budget: int) -> set[Turn]:
         """The last turn, if it fits: an answer or a host's text goes before the user's words."""
         last = set([turn for turn in window.turns if turn.speaker != "system"][-1:])
         words = {turn for turn in window.turns if turn.speaker == "user"} | self.verbatim
-        size = sum(whole(t) if t in self.verbatim else barest(t) for t in firm | words | last)
+        size = sum(map(self._smallest, firm | words | last))
         is_in_reach = sum(map(barest, firm)) <= budget
         return set() if is_in_reach and size + 2 * FULL_MARKER > budget else last
 
