@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from support import providers
 from support.chat import spans
-from support.dialects import DIALECTS, Call, png, texts
+from support.dialects import DIALECTS, Blocks, Call, png, texts
 from windowkeeper import WindowKeeper
 
 FACT = re.compile(r"fact\d+x\d+")
@@ -56,7 +56,13 @@ class Run:
         return f"{self.tag()} {self.facts()}"
 
     def output(self):
-        return self.facts(self.draw(st.sampled_from([30, 1, 0, 80])))
+        text = self.facts(self.draw(st.sampled_from([30, 1, 0, 80])))
+        if not self.chance(4):
+            return text
+        # Chat Completions takes no picture in a result.
+        pictures = [] if self.format == "openai-chat" else [png(300, 200)]
+        blocks = [*pictures, *filter(None, [text])]
+        return Blocks(tuple(block for block in blocks if self.chance(2)))
 
     def calls(self, tag, how_many=1):
         choices = {"openai-chat": 3, "gemini": 3, "openai-responses": 2, "anthropic": 1}

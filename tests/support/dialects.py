@@ -18,6 +18,12 @@ class Call(NamedTuple):
     about: str = "x"
 
 
+class Blocks(NamedTuple):
+    """A result in several blocks, or in none: texts, and the bytes of pictures."""
+
+    items: tuple
+
+
 def png(width, height):
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
@@ -32,11 +38,25 @@ def b64(content):
 
 
 class Dialect:
+    text_type = "text"
+
     def user(self, text):
         return [{"role": "user", "content": text}]
 
     def system(self, text):
         return [{"role": "system", "content": text}]
+
+    def content(self, output):
+        """A result's text, or its blocks in this format."""
+        if not isinstance(output, Blocks):
+            return output
+        return [
+            {"type": self.text_type, "text": item} if isinstance(item, str) else self.image(item)
+            for item in output.items
+        ]
+
+    def picture(self, content, text):
+        return self.user(self.content(Blocks((text, content))))
 
     def exchange(self, tool, text, signature=None):
         """One call and its result."""
@@ -67,14 +87,14 @@ class Chat(Dialect):
 
     def results(self, answers, words=None):
         messages = [
-            {"role": "tool", "content": text, **({"tool_call_id": call.id} if call.id else {})}
-            for call, text in answers
+            {"role": "tool", "content": self.content(output)}
+            | ({"tool_call_id": call.id} if call.id else {})
+            for call, output in answers
         ]
         return messages + (self.user(words) if words else [])
 
-    def picture(self, content, text):
-        image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{b64(content)}"}}
-        return self.user([{"type": "text", "text": text}, image])
+    def image(self, content):
+        return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{b64(content)}"}}
 
     def usage(self, tokens):
         return {"prompt_tokens": tokens, "prompt_tokens_details": {"cached_tokens": tokens // 2}}
@@ -82,6 +102,7 @@ class Chat(Dialect):
 
 class Responses(Dialect):
     name = "openai-responses"
+    text_type = "input_text"
 
     def step(self, text, calls=(), signature=None):
         number, items = next(_numbers), []
@@ -99,14 +120,13 @@ class Responses(Dialect):
 
     def results(self, answers, words=None):
         items = [
-            {"type": "function_call_output", "call_id": call.id, "output": text}
-            for call, text in answers
+            {"type": "function_call_output", "call_id": call.id, "output": self.content(output)}
+            for call, output in answers
         ]
         return items + (self.user(words) if words else [])
 
-    def picture(self, content, text):
-        image = {"type": "input_image", "image_url": f"data:image/png;base64,{b64(content)}"}
-        return self.user([{"type": "input_text", "text": text}, image])
+    def image(self, content):
+        return {"type": "input_image", "image_url": f"data:image/png;base64,{b64(content)}"}
 
     def usage(self, tokens):
         return {"input_tokens": tokens, "input_tokens_details": {"cached_tokens": tokens // 2}}
@@ -129,17 +149,14 @@ class Anthropic(Dialect):
 
     def results(self, answers, words=None):
         content = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": text}
-            for call, text in answers
+            {"type": "tool_result", "tool_use_id": call.id, "content": self.content(output)}
+            for call, output in answers
         ]
         return self.user(content + ([{"type": "text", "text": words}] if words else []))
 
     def image(self, content):
         source = {"type": "base64", "media_type": "image/png", "data": b64(content)}
         return {"type": "image", "source": source}
-
-    def picture(self, content, text):
-        return self.user([{"type": "text", "text": text}, self.image(content)])
 
     def usage(self, tokens):
         cached = {"cache_read_input_tokens": tokens // 2, "cache_creation_input_tokens": None}
@@ -174,18 +191,27 @@ class Gemini(Dialect):
 
     def results(self, answers, words=None):
         parts = [
-            {self.key("function", "response"): {**self.named(call), "response": {"output": text}}}
-            for call, text in answers
+            {self.key("function", "response"): self.named(call) | self.content(output)}
+            for call, output in answers
         ]
         return [{"role": "user", "parts": parts + ([{"text": words}] if words else [])}]
 
     def named(self, call):
         return {"name": call.tool, **({"id": call.id} if call.id else {})}
 
-    def picture(self, content, text):
+    def content(self, output):
+        if not isinstance(output, Blocks):
+            return {"response": {"output": output}}
+        said = {f"text{n}": item for n, item in enumerate(output.items) if isinstance(item, str)}
+        pictures = [self.image(item) for item in output.items if isinstance(item, bytes)]
+        return {"response": said} | ({"parts": pictures} if pictures else {})
+
+    def image(self, content):
         data = content if self.snake_case else b64(content)
-        image = {self.key("inline", "data"): {self.key("mime", "type"): "image/png", "data": data}}
-        return [{"role": "user", "parts": [{"text": text}, image]}]
+        return {self.key("inline", "data"): {self.key("mime", "type"): "image/png", "data": data}}
+
+    def picture(self, content, text):
+        return [{"role": "user", "parts": [{"text": text}, self.image(content)]}]
 
     def usage(self, tokens):
         return {"prompt_token_count" if self.snake_case else "promptTokenCount": tokens}

@@ -36,6 +36,8 @@ def fold_repeats(
 
     A file gets no holes: it stays whole, unless all of it is shown already.
     """
+    if not outline.text:  # as in a result that is only a picture
+        return None
     kept = bytearray([1]) * len(outline)
     labels: dict[int, str] = {}
     sources: set[Key] = set()
