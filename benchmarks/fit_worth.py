@@ -18,11 +18,11 @@ from scipy.optimize import minimize
 
 from windowkeeper import Distill
 from windowkeeper.elide import worth
+from windowkeeper.strategies.distill import distill
+from windowkeeper.strategies.distill.spender import evidence_of, result_signs
 from windowkeeper.window import holds
-from windowkeeper.window.linking import Linker
+from windowkeeper.window.linker import Linker
 from windowkeeper.window.pieces import Entry
-from windowkeeper.window.strategies.distill import distill
-from windowkeeper.window.strategies.spending import evidence_of, result_signs
 from windowkeeper.window.window import Window
 
 WEIGHTS = worth.WORD_WEIGHTS | worth.RESULT_WEIGHTS | worth.LINE_WEIGHTS
@@ -34,7 +34,10 @@ RIDGE = 0.004
 def points(run):
     """Windows along the run, each with the words that the next calls need and their weight."""
     policy = Distill(budget_tokens=budget_of(run, 0.5))
-    window, linker = Window(run.format, "/home/"), Linker(run.format, [], 0, lambda _: None)
+    window, linker = (
+        Window(run.format, "/home", "/home/1/"),
+        Linker(run.format, [], 0, lambda _: None),
+    )
     for index, call in enumerate(run.calls):
         entries = [Entry(view.message, run.format.read(view.message), 0) for view in call.new]
         window = replace(

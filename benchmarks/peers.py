@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from windowkeeper.accounts.replay.scoring import Manager
+from windowkeeper.accounts.replay.views import View, tokens
 from windowkeeper.formats import FORMATS
 from windowkeeper.formats.base import Message
-from windowkeeper.replay.scoring import Manager
-from windowkeeper.replay.views import View, tokens
 
 CHAT = FORMATS["openai-chat"]
 

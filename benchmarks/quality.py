@@ -22,9 +22,9 @@ from peers import CHAT, PEERS
 from quality_chart import chart
 
 from windowkeeper import Distill, InputError
-from windowkeeper.replay.runs import Run
-from windowkeeper.replay.scoring import Score, score
-from windowkeeper.replay.trials import scratch_home, trial
+from windowkeeper.accounts.replay.runs import Run
+from windowkeeper.accounts.replay.scoring import Score, score
+from windowkeeper.accounts.replay.trials import scratch_home, trial
 from windowkeeper.transcripts import files_in, read_transcript
 
 Row = dict[str, float]

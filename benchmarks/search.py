@@ -157,7 +157,7 @@ def main(megabytes):
         size = sum((plain / f"{n}.txt").write_text(fill(large, n)) for n in range(megabytes))
         fill(small, 0)
         before = used_bytes(large.home)
-        seconds = timed(lambda: trigrams.catch_up(large.store, float("inf")))
+        seconds = timed(lambda: trigrams.catch_up(large._store, float("inf")))
         share = (used_bytes(large.home) - before) / size
         print(f"{megabytes} conversations, {size / 1e6:.0f} MB of text")
         print(f"index: {share:.2f} of the text's size, built in {seconds:.1f} s")

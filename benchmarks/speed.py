@@ -21,7 +21,7 @@ import speed_inputs as inputs
 from speed_doors import COMMAND, EMPTY_SERVER, SERVER, new_keeper, python_step, serving, timed
 from speed_inputs import BUDGET
 
-from windowkeeper.intake import LONGEST_TEXT, MOST_MESSAGES
+from windowkeeper.step.intake import LONGEST_TEXT, MOST_MESSAGES
 
 HERE = Path(__file__).parent
 # These are scripts of their own.

@@ -1,25 +1,32 @@
 """Imports point one way: doors, then the API, then the ledger and the window, then the leaves."""
 
 import ast
+import re
 import subprocess
 import sys
-from graphlib import TopologicalSorter
 
+import windowkeeper
 from support.tools import ROOT
 
-# What each lower layer may import of the library. The files beside them make up the API.
-LEAVES = {"errors", "tokens"}
+# What each part may import of the library. `keeper.py` stands above them all.
+LEAVES = {"errors", "tokens", "options"}
+CORE = {*LEAVES, "elide", "formats", "window"}
+STORED = {*CORE, "strategies", "hosts", "ledger"}
 MAY_IMPORT = {
-    "errors": set(),
-    "tokens": set(),
-    "home": set(),
+    **dict.fromkeys(["errors", "tokens", "home"], frozenset()),
+    "options": {"errors"},
     "elide": LEAVES,
     "formats": LEAVES,
-    "window": {*LEAVES, "elide", "formats"},
-    "transcripts": {*LEAVES, "formats", "window"},
-    "ledger": {*LEAVES, "elide", "formats", "window"},
+    "hosts": {"formats"},
+    "window": CORE,
+    "strategies": CORE,
+    "ledger": {*CORE, "hosts"},
+    "step": STORED,
+    "recall": {*STORED, "keeper"},  # the model's tool is bound to a keeper
+    "transcripts": {*STORED, "step"},
+    "accounts": {*STORED, "step", "recall", "transcripts"},
 }
-PURE = {"elide", "formats", "window"}
+PURE = {"elide", "formats", "window", "strategies", "hosts"}
 IMPURE = {"datetime", "os", "pathlib", "random", "shutil", "socket", "subprocess", "time"}
 MCP = {"mcp", "mcp_types", "windowkeeper_mcp"}
 
@@ -60,13 +67,29 @@ def test_lower_layers_know_nothing_of_higher_ones():
     assert offences("store", climbs) == []
 
 
-def test_the_library_has_no_import_cycle():
-    graph = {}
-    for importer, imported in imports_under("store").items():
-        ours = {layer(name) for name in imported if name.startswith("windowkeeper.")}
-        graph.setdefault(layer(importer), set()).update(ours - {layer(importer)})
-    order = list(TopologicalSorter(graph).static_order())
-    assert order.index("elide") < order.index("window") < order.index("conversations")
+def test_doors_import_only_public_names():
+    public = {f"windowkeeper.{name}" for name in windowkeeper.__all__}
+
+    def is_private(_, imported):
+        return imported.partition(".")[0] == "windowkeeper" and imported not in public
+
+    assert offences("server", is_private) == []
+
+
+def test_doors_reach_into_nothing_private():
+    reached = [
+        (file.name, ast.unparse(node))
+        for file in (ROOT / "server").rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
+        if isinstance(node, ast.Attribute)
+        and re.match("_[^_]", node.attr)
+        and ast.unparse(node.value) != "self"
+    ]
+    assert reached == []
+
+
+def test_a_keeper_shows_doors_nothing_of_its_store(keeper):
+    assert {name for name in vars(keeper) if not name.startswith("_")} == {"home", "config"}
 
 
 def test_the_pure_layers_have_no_files_and_no_clock():

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from support import providers
 from support.dialects import DIALECTS, Blocks, b64, png
 from support.stdio import serving
 from support.wrapping import wrapping
 from windowkeeper import ReadElidedTool, count_tokens
-from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
+from windowkeeper_mcp.claude_code.bridge import Bridge
 from windowkeeper_mcp.main import main
 
 PICTURE = png(400, 300)

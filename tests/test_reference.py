@@ -9,8 +9,9 @@ import pytest
 
 from support.stored import archived
 from support.tools import ROOT
-from windowkeeper import WindowRecord, intake
+from windowkeeper import WindowRecord
 from windowkeeper.config import Config, load_config
+from windowkeeper.step import intake
 from windowkeeper.window.policy import STRATEGIES
 from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.main import COMMANDS, main
@@ -42,9 +43,9 @@ def test_tools_and_their_arguments():
         names(tool)[0]: (set(names(arguments)), set(re.findall(r"\*\*`(\w+)`", arguments)))
         for tool, arguments, _ in table("Tools")
     }
-    assert documented == {tool.name: (set(tool.arguments), set(tool.required)) for tool in TOOLS}
+    assert documented == {tool.name: (set(tool.schemas()), set(tool.required)) for tool in TOOLS}
     explained = {n for row in table("Arguments") + table("Policy options") for n in names(row[0])}
-    assert {argument for tool in TOOLS for argument in tool.arguments} <= explained
+    assert {argument for tool in TOOLS for argument in tool.schemas()} <= explained
 
 
 def test_the_agents_tools():

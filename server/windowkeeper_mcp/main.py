@@ -7,23 +7,23 @@ from typing import Any
 
 import click
 
-from windowkeeper.errors import WindowKeeperError
+from windowkeeper import WindowKeeperError
 
 # Each command's place under cli/, and its line in `--help`.
 COMMANDS = {
     "serve": ("serve:serve", "Run the MCP server."),
-    "import": ("importing:import_files", "Store conversations from files."),
+    "import": ("import_files:import_files", "Store conversations from files."),
     "compact": ("compact:compact", "Compact a file or a conversation, and say what left."),
     "replay": ("replay:replay", "Show what each strategy would cost and lose on sessions."),
     "resume": ("resume:resume", "Print a conversation, distilled, to carry on in a new chat."),
-    "list": ("lookups:list_conversations", "List the conversations."),
-    "records": ("lookups:records", "List the WindowRecords."),
+    "list": ("listings:list_conversations", "List the conversations."),
+    "records": ("listings:records", "List the WindowRecords."),
     "search": ("search:search", "Search what was said, in or out of the window."),
-    "read": ("lookups:read", "Print the original behind a marker."),
-    "window": ("lookups:window", "Print a conversation's window."),
+    "read": ("listings:read", "Print the original behind a marker."),
+    "window": ("listings:window", "Print a conversation's window."),
     "stats": ("stats:stats", "Say what was saved, net of what it cost."),
     "report": ("report:report", "Write a page that explains a conversation's window."),
-    "export": ("lookups:export", "Print everything that was said in a conversation."),
+    "export": ("listings:export", "Print everything that was said in a conversation."),
     "forget": ("forget:forget", "Erase conversations."),
     "wrap": ("wrap:wrap", "Run another MCP server and shorten its bulky results."),
     "install": ("install:install", "Register windowkeeper in a host."),

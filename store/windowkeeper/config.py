@@ -5,21 +5,16 @@ from __future__ import annotations
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from windowkeeper.errors import PolicyError
+from windowkeeper.options import Count, Options
 from windowkeeper.window.policy import Summary, build_policy
 
-FILE = "config.toml"
 
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-
-class Endpoint(_Table):
+class Endpoint(Options):
     """A summariser behind an OpenAI-compatible API."""
 
     base_url: str = Field(min_length=1)
@@ -46,11 +41,13 @@ class Endpoint(_Table):
         return Summary(choice.message.content or "", self.model, *cost)
 
 
-class ClaudeCode(_Table):
-    budget_tokens: int | None = Field(default=None, ge=1)  # above it, compact between turns
+class ClaudeCode(Options):
+    budget_tokens: Count | None = None  # above it, compact between turns
 
 
-class Config(_Table):
+class Config(Options):
+    FILE: ClassVar[str] = "config.toml"
+
     defaults: dict[str, Any] = {}  # the policy options, which stand at the top of the file
     summarizer: Endpoint | None = None
     claude_code: ClaudeCode = ClaudeCode()
@@ -60,34 +57,28 @@ class Config(_Table):
     def discards(self) -> bool:
         return self.defaults.get("retention") == "discard"
 
+    @property
+    def keep_tools(self) -> list[str]:
+        return list(self.defaults.get("keep_tools", []))
+
     def policy_defaults(self) -> dict[str, Any]:
         return self.defaults | ({"summarizer": self.summarizer} if self.summarizer else {})
 
 
 def load_config(home: Path) -> Config:
     try:
-        given = tomllib.loads((home / FILE).read_text("utf-8-sig"))
+        given = tomllib.loads((home / Config.FILE).read_text("utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return Config()
     except (OSError, ValueError) as error:
-        raise PolicyError(FILE, [f"{home / FILE} cannot be read: {error}"]) from None
+        raise PolicyError(Config.FILE, [f"{home / Config.FILE} cannot be read: {error}"]) from None
     tables = {
         name: given.pop(name) for name in Config.model_fields.keys() & given.keys() - {"defaults"}
     }
-    try:
-        config = Config(defaults=given, **tables)
-    except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))} is "
-            + (
-                "missing"
-                if fault["type"] == "missing"
-                else f"{fault['input']!r:.60}: {fault['msg']}"
-            )
-            for fault in error.errors()
-        ]
-        raise PolicyError(FILE, faults) from None
+    config = Config.checked(Config.FILE, {"defaults": given, **tables})
     # Callers may give the budget, so the file need not.
     later = {"budget_tokens": 1, "keep_recent_turns": 1, "summarizer": config.summarizer}
-    build_policy(FILE, given, defaults={name: value for name, value in later.items() if value})
+    build_policy(
+        Config.FILE, given, defaults={name: value for name, value in later.items() if value}
+    )
     return config

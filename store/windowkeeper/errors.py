@@ -9,6 +9,10 @@ class InputError(WindowKeeperError, ValueError):
     """A message, id, span or file was refused. Nothing of that call was stored."""
 
 
+class NoConversationError(InputError):
+    """A file is empty, or JSON about something else."""
+
+
 class HistoryConflictError(InputError):
     """A message differs from the one that the ledger has at its position."""
 

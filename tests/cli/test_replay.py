@@ -73,7 +73,7 @@ def test_the_table_has_a_row_for_each_strategy(tmp_path):
     ("flags", "fault"),
     [
         ("", "windowkeeper replay: budget_tokens is missing"),
-        ("--strategy sliding_window", "budget_tokens is missing, and replay scores against it"),
+        ("--strategy sliding_window", "budget_tokens is missing; allowed: a whole"),
         ("--budget-tokens 9 --strategy summarize_oldest", "windowkeeper replay: strategy is"),
         ("--budget-tokens 9 --cache-ttl-seconds 0", "windowkeeper replay: cache_ttl_seconds is 0"),
         ("--budget-tokens 9", "there is no model call to replay"),

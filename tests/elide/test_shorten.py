@@ -1,7 +1,6 @@
 import json
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support.chat import lines
 from support.excerpts import PATH, assert_faithful, excerpt_of

@@ -10,7 +10,7 @@ import pytest
 
 from support.chat import assistant, lines, step, text_of, user
 from windowkeeper import NotFoundError, StoreError, WindowKeeper
-from windowkeeper.conversations import DAY
+from windowkeeper.keeper import DAY
 
 DISCARD = {
     "strategy": "sliding_window",
@@ -150,7 +150,7 @@ def test_a_result_with_no_call_is_erased(keeper, home):
 def test_a_step_under_discard_runs_no_more_sql_late_than_early(keeper):
     def work_of_a_step():
         ticks = []
-        with keeper.store.reading() as db:
+        with keeper._store.reading() as db:
             db.set_progress_handler(lambda: ticks.append(1), 10)
         keeper.append_messages("c", step("run", lines("r", 10)))
         keeper.compact_window("c", **DISCARD)

@@ -70,7 +70,7 @@ def test_a_full_disk_leaves_a_compaction_undone(keeper, room):
     first = archived(keeper)
     original = on_disk(first)
     keeper.append_messages("c", [*step("weigh", lines("barrel", 3000)), *step("weigh", "ok")])
-    keeper.store.scrub()  # empties the log, so that the limit is met in the files too
+    keeper._store.scrub()  # empties the log, so that the limit is met in the files too
     window = keeper.get_window("c")
     with files_limited_to(len(original) + room), pytest.raises(StoreError, match="cannot use"):
         keeper.compact_window("c")
@@ -228,7 +228,7 @@ def test_a_newer_releases_database_is_left_alone(keeper, home):
 
 
 def test_a_writer_that_waits_too_long_is_told_why(keeper, home):
-    with keeper.store.writing(), WindowKeeper(home, lock_timeout_seconds=0.05) as waiting:
+    with keeper._store.writing(), WindowKeeper(home, lock_timeout_seconds=0.05) as waiting:
         with pytest.raises(StoreError, match="another program is holding it"):
             waiting.append_messages("c", [user("Hi.")])
         assert waiting.list_conversations().conversations == []
@@ -236,7 +236,7 @@ def test_a_writer_that_waits_too_long_is_told_why(keeper, home):
 
 def test_a_span_is_not_read_with_a_turn_missing(keeper):
     span = archived(keeper)
-    with keeper.store.writing() as db:
+    with keeper._store.writing() as db:
         db.execute("DELETE FROM originals WHERE 100 BETWEEN first_line AND last_line")
     with pytest.raises(StoreError, match="damaged"):
         keeper.read_original(span)

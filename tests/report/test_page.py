@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from support import incident
 from support.chat import assistant, lines, step, user
 from support.tools import installed
-from windowkeeper import explaining
+from windowkeeper.accounts import explain
 from windowkeeper_mcp.main import main
 
 HOSTILE = "</pre></title><script>document.title='ran'</script><img src=x.png>\"'{{7*7}}&amp;"
@@ -101,7 +101,7 @@ def test_the_overview_of_an_empty_store_and_of_every_sort_of_conversation(keeper
 
 
 def test_a_page_has_a_bounded_amount_of_text(keeper, report, monkeypatch):
-    monkeypatch.setattr(explaining, "ALL_TEXT", 30_000)
+    monkeypatch.setattr(explain, "ALL_TEXT", 30_000)
     for label in "abcd":
         keeper.shorten_result("c", "fetch", {}, lines(label, 1000), 300)
     page = report("c")

@@ -37,8 +37,8 @@ def test_a_handoff_is_resumed_in_another_chat(mode):
 
 def test_resume_completes_offers_and_never_guesses(keeper):
     keeper.append_messages("a", [user("Weigh crates."), *step("weigh", lines("crate", 900))])
-    keeper.append_messages("b", [user("Paint the shed.\x1b[2J"), assistant("Green.")])
-    keeper.label("b", host="codex", project="/home/ada/garden")
+    said = [user("Paint the shed.\x1b[2J"), assistant("Green.")]
+    keeper.follow_window("b", said, host="claude-code", project="/home/ada/garden")
     with serving() as session:
         assert completions(session, "") == ["b", "a"]
         assert completions(session, "garden") == ["b"]

@@ -148,7 +148,7 @@ def test_a_conversation_is_never_guessed(server, name, tool, arguments):
         ({"messages": [user("Fine."), {"role": "wizard", "content": ""}]}, r"messages\[1\].*role"),
         ({"messages": [user("Fine."), "text"]}, r"messages\[1\] must be an object"),
         ({"messages": [{"role": "user", "content": 7}]}, r"messages\[0\].*content"),
-        ({"messages": json.dumps([user("Fine.")])}, "messages is .*allowed: a JSON array"),
+        ({"messages": json.dumps([user("Fine.")])}, "messages is .*a valid list"),
         ({"messages": None}, "messages is missing"),
         ({"format": "yaml"}, "format is 'yaml'; allowed: openai-chat"),
         ({"at": 3}, "at is 3; allowed: 0 to 0"),

@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from support.tools import installed
-from windowkeeper_mcp.hosts.claude_code import failures
-from windowkeeper_mcp.hosts.claude_code.packaging import marketplace
+from windowkeeper_mcp.claude_code import failures
+from windowkeeper_mcp.claude_code.plugin_files import marketplace
 
 OURS = "mcp__plugin_windowkeeper_wk__"
 SUMMARY = "THE HOST'S OWN SUMMARY"

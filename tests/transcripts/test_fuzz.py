@@ -6,8 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from support.sessions import HOSTS, save, worked
 from windowkeeper import InputError, WindowKeeper

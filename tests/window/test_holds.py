@@ -30,20 +30,35 @@ def test_system_messages_and_the_current_request_stay(keeper):
     assert "Second job." in texts(window) and "First job." not in texts(window)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "<system-reminder>Mind the list.</system-reminder>",
-        "<command-name>/cost</command-name>\n<command-args></command-args>",
-        "<local-command-stdout>ok</local-command-stdout>",
-        "<environment_context><cwd>/a</cwd></environment_context>",
-        "# AGENTS.md instructions for /a\n\nUse tabs.",
-        "<state_snapshot>So far, so good.</state_snapshot>",
-        "[Request interrupted by user]",
-        "[... 3 turns -> /a/turns.txt:1-9]",
-    ],
-)
-def test_text_in_the_users_name_is_not_the_request(keeper, text):
+HOST_TEXTS = [
+    ("claude-code", "<system-reminder>Mind the list.</system-reminder>"),
+    ("claude-code", "<command-name>/cost</command-name>\n<command-args></command-args>"),
+    ("claude-code", "<local-command-stdout>ok</local-command-stdout>"),
+    ("claude-code", "[Request interrupted by user]"),
+    ("codex", "<environment_context><cwd>/a</cwd></environment_context>"),
+    ("codex", "<user_instructions>Use tabs.</user_instructions>"),
+    ("codex", "# AGENTS.md instructions for /a\n\nUse tabs."),
+    ("gemini", "<state_snapshot>So far, so good.</state_snapshot>"),
+]
+
+
+@pytest.mark.parametrize("text", [text for _, text in HOST_TEXTS])
+def test_in_your_own_loop_a_hosts_tag_is_the_users_like_any_text(keeper, text):
+    messages = CHAT.user(text) + CHAT.work("a", "b")
+    record, window = compact(keeper, messages)
+    assert window[0] == messages[0] and refusals(record)["current-request"] == 1
+
+
+def test_a_note_in_a_tag_does_not_displace_the_request_before_it(keeper):
+    note = CHAT.user("<status>3 of 9 done</status>")
+    messages = CHAT.user("The job.") + CHAT.work("a") + note + CHAT.work("b")
+    _, window = compact(keeper, messages)
+    assert messages[0] in window and note[0] in window
+
+
+@pytest.mark.parametrize(("host", "text"), [*HOST_TEXTS, (None, "[... 3 turns -> /a/t.txt:1-9]")])
+def test_text_in_the_users_name_is_not_the_request(keeper, host, text):
+    keeper.append_messages("c", [], host=host)
     messages = CHAT.user("The job.") + CHAT.work("a") + CHAT.user(text) + CHAT.work("b")
     _, window = compact(keeper, messages)
     assert window[0] == messages[0] and messages[3] not in window
@@ -57,6 +72,7 @@ def test_text_in_the_users_name_is_not_the_request(keeper, text):
     ],
 )
 def test_words_beside_a_hosts_text_are_the_request(keeper, text):
+    keeper.append_messages("c", [], host="claude-code")
     messages = CHAT.user("The job.") + CHAT.work("a") + CHAT.user(text) + CHAT.work("b")
     _, window = compact(keeper, messages)
     assert messages[3] in window and messages[0] not in window

@@ -48,7 +48,7 @@ def test_small_calls_load_neither_the_library_nor_the_sdk(monkeypatch):
     with wrapping() as client:
         client.call(text_result("small"))
         loaded = {line.split("|")[-1].strip() for line in client.errors().splitlines()}
-    assert "windowkeeper_mcp.wrap.proxy" in loaded
+    assert "windowkeeper_mcp.wrap.wrapper" in loaded
     assert not loaded & {"mcp", "pydantic", "sqlite3", "toktok", "anyio"}
 
 

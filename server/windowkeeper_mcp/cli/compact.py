@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from windowkeeper import Compacted, InputError, NotFoundError, Policy, WindowKeeper, importing
-from windowkeeper.elide.marker import counted
-from windowkeeper.transcripts import Transcript, read_transcript
+from windowkeeper import (
+    Compacted,
+    InputError,
+    NotFoundError,
+    Policy,
+    Transcript,
+    WindowKeeper,
+    counted,
+    read_transcript,
+)
 from windowkeeper_mcp.cli.output import STDOUT, harmless, json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.cli.sources import warn_of_damage
@@ -43,14 +49,14 @@ def compact(source: str, output: Path | None, as_json: bool, **options: Any) -> 
         if is_file:
             policy = keeper.policy(None, options, DOOR)
             transcript = read_transcript(source)
-            name = _store(keeper, Path(source), transcript, policy)
+            name, outcome = _compact_file(keeper, Path(source), transcript, policy)
         else:
             name, transcript = source, Transcript([])
             try:
                 policy = keeper.policy(name, options, DOOR)
             except NotFoundError as error:
                 raise NotFoundError(f"{source!r:.200} is not a file, and {error}") from None
-        outcome = keeper.compact_window(name, policy)
+            outcome = keeper.compact_window(name, policy)
         if output:
             _write(output, transcript.with_messages(keeper.get_window(name).messages))
         if as_json:
@@ -69,15 +75,14 @@ def _check_output(output: Path, source: Path | None, as_json: bool) -> None:
         raise InputError(f"--output would overwrite {source}; name another file")
 
 
-def _store(keeper: WindowKeeper, path: Path, transcript: Transcript, policy: Policy) -> str:
+def _compact_file(
+    keeper: WindowKeeper, path: Path, transcript: Transcript, policy: Policy
+) -> tuple[str, Compacted]:
     if not transcript.messages:
         raise InputError(f"{path} has no messages")
     warn_of_damage(path, transcript.damaged_lines)
-    # Each file and policy has its own conversation, since a dropped turn stays dropped.
-    identity = to_json([transcript.messages, transcript.format, policy.model_dump()]).encode()
-    name = f"{importing.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
     try:
-        return importing.store(keeper, transcript, name).conversation
+        return keeper.compact_file(path, transcript, policy)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

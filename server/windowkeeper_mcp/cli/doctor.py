@@ -7,14 +7,13 @@ from typing import Any
 
 import click
 
-from windowkeeper.errors import InputError
-from windowkeeper.home import find_home
+from windowkeeper import InputError, find_home
 from windowkeeper_mcp.cli.install import CLAUDE_CODE, HOST_NAMES
 from windowkeeper_mcp.cli.output import json_option, print_json, print_table, print_text
-from windowkeeper_mcp.hosts.config_file import ConfigFile
-from windowkeeper_mcp.hosts.probing import Probe, probe_all
-from windowkeeper_mcp.hosts.registering import NAME, is_wrapped
-from windowkeeper_mcp.hosts.table import HOSTS
+from windowkeeper_mcp.install.config_file import ConfigFile
+from windowkeeper_mcp.install.probe import Probe, probe_all
+from windowkeeper_mcp.install.register import NAME, is_wrapped
+from windowkeeper_mcp.install.table import HOSTS
 
 
 @click.command()
@@ -36,7 +35,7 @@ def doctor(names: tuple[str, ...], timeout: float, as_json: bool) -> None:
     notes, unreadable = [], False
     for name in names or HOST_NAMES.choices:
         if name == CLAUDE_CODE:
-            from windowkeeper_mcp.hosts.claude_code import setup
+            from windowkeeper_mcp.claude_code import setup
 
             notes += setup.diagnose(find_home())
             continue

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import click
 
-from windowkeeper import WindowKeeper
-from windowkeeper.elide.marker import counted
+from windowkeeper import WindowKeeper, counted
 
 
 @click.command()

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from windowkeeper.home import find_home
+from windowkeeper import find_home
 from windowkeeper_mcp.cli.output import print_text
-from windowkeeper_mcp.hosts.config_file import ConfigFile
-from windowkeeper_mcp.hosts.registering import own_command, register, unregister
-from windowkeeper_mcp.hosts.table import HOSTS
+from windowkeeper_mcp.install.config_file import ConfigFile
+from windowkeeper_mcp.install.register import own_command, register, unregister
+from windowkeeper_mcp.install.table import HOSTS
 
 CLAUDE_CODE = "claude-code"
 HOST_NAMES = click.Choice([CLAUDE_CODE, *HOSTS])
@@ -38,7 +38,7 @@ def install(
 ) -> None:
     """Register windowkeeper in a host. Running it again changes nothing."""
     if name == CLAUDE_CODE:
-        from windowkeeper_mcp.hosts.claude_code import setup
+        from windowkeeper_mcp.claude_code import setup
 
         _refuse(name, config=config)
         lines = setup.install(find_home(), budget_tokens=budget_tokens, dry_run=dry_run)
@@ -63,7 +63,7 @@ def install(
 def uninstall(name: str, config: Path | None, dry_run: bool) -> None:
     """Take windowkeeper out of a host, and unwrap its servers. Stored data stays."""
     if name == CLAUDE_CODE:
-        from windowkeeper_mcp.hosts.claude_code import setup
+        from windowkeeper_mcp.claude_code import setup
 
         _refuse(name, config=config, dry_run=dry_run)
         _print(setup.uninstall(find_home()))

@@ -8,35 +8,26 @@ from typing import Any, TypeVar
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from windowkeeper import every_option
 
-FLAGS = {
-    "--strategy": "distill (the default), sliding_window, token_budget or summarize_oldest.",
-    "--budget-tokens": "The most tokens that the window may have.",
-    "--keep-recent-turns": "How many of the last turns are held (6).",
-    "--keep-last-tool-results": "How many tools' latest results are held beyond those (2).",
-    "--cache-ttl-seconds": "For distill: the pause after which a cut is free.",
-    "--retention": "conversation (the default), or discard to erase dropped turns.",
-    "--thinking": "For Anthropic: prefix_checked (the default) or manual.",
-}
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def policy_options(command: Command) -> Command:
-    command = click.option(
-        "--keep-tools",
-        multiple=True,
-        metavar="GLOB",
-        callback=lambda _context, _option, globs: list(globs) or None,
-        help="Tools whose turns count as the user's words. May be repeated.",
-    )(command)
-    for flag, text in reversed(FLAGS.items()):
-        command = click.option(flag, metavar="VALUE", callback=_literal, help=text)(command)
+    for name, field in reversed(every_option().items()):
+        flag, is_list = f"--{name.replace('_', '-')}", field.annotation == list[str]
+        text = f"{field.title}: {'one to a flag' if is_list else field.description}."
+        text += f" Default: {field.default}." if field.default else ""
+        option = click.option(flag, metavar="VALUE", multiple=is_list, callback=_value, help=text)
+        command = option(command)
     return command
 
 
-def _literal(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+def _value(_context: click.Context, _option: click.Parameter, given: Any) -> object:
+    if isinstance(given, tuple):
+        return list(given) or None
     try:
-        value = json.loads(text or "null")
+        value = json.loads(given or "null")
     except ValueError:
-        return text
-    return text if value is None else value  # None would mean that the flag was not given
+        return given
+    return given if value is None else value  # None would mean that the flag was not given

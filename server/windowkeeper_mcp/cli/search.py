@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from windowkeeper import WindowKeeper
-from windowkeeper_mcp.cli.lookups import limit_option
+from windowkeeper_mcp.cli.listings import limit_option
 from windowkeeper_mcp.cli.output import json_option, print_json, print_text
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from windowkeeper.errors import StoreError
+from windowkeeper import StoreError
 
 if TYPE_CHECKING:
     from windowkeeper import WindowKeeper

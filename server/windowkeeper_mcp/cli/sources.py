@@ -10,9 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from windowkeeper.elide.marker import counted
-from windowkeeper.errors import InputError
-from windowkeeper.transcripts import NoConversationError, files_in
+from windowkeeper import InputError, NoConversationError, counted, files_in
 from windowkeeper_mcp.cli.output import harmless
 
 paths_argument = click.argument(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from windowkeeper_mcp.wrap.proxy import Proxy
+    from windowkeeper_mcp.wrap.wrapper import Wrapper
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -60,12 +60,12 @@ def wrap(
         raise click.UsageError("--header needs --url")
     headers = dict(map(_header, header))
 
-    def proxy() -> Proxy:
+    def wrapper() -> Wrapper:
         from windowkeeper_mcp.wrap.credentials import find_secrets
-        from windowkeeper_mcp.wrap.proxy import Options, Proxy
+        from windowkeeper_mcp.wrap.wrapper import Options, Wrapper
 
         secrets = find_secrets([url] if url else command, headers, os.environ)
-        return Proxy(Options(name, max_tokens, max_bytes, exempt, only, secrets))
+        return Wrapper(Options(name, max_tokens, max_bytes, exempt, only, secrets))
 
     if url:
         _check_url(url)
@@ -73,7 +73,7 @@ def wrap(
 
         from windowkeeper_mcp.wrap import remote
 
-        anyio.run(remote.relay, url, headers, proxy())
+        anyio.run(remote.relay, url, headers, wrapper())
     else:
         from windowkeeper_mcp.wrap import child
 
@@ -82,7 +82,7 @@ def wrap(
         except OSError as error:
             click.echo(f"Error: {command[0]} cannot be run: {error.strerror}", err=True)
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)  # as a shell would
-        sys.exit(child.relay(server, proxy()))
+        sys.exit(child.relay(server, wrapper()))
 
 
 # Hosts keep logs of these errors, so none of them quotes a value.

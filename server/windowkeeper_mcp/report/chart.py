@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from bisect import bisect_left
 from dataclasses import dataclass
 from math import ceil
 
-from windowkeeper.explaining import Explanation
-from windowkeeper.window.record import WindowRecord
+from windowkeeper import Explanation, WindowRecord
 
 WIDTH, HEIGHT = 960, 300
 LEFT, RIGHT, TOP, BOTTOM = 72, 940, 12, 256
@@ -25,7 +23,7 @@ class Chart:
 def chart(explanation: Explanation) -> Chart:
     """The last point is the call still to come, so that the latest record shows too."""
     calls, records = explanation.account.calls, explanation.account.records
-    coming = explanation.row.iteration + 1
+    coming = explanation.model_calls + 1
     sent = {call.iteration: call.tokens for call in calls} | {coming: explanation.window_size}
     unmanaged = {call.iteration: call.unmanaged_tokens for call in calls}
     series = {
@@ -56,12 +54,12 @@ def chart(explanation: Explanation) -> Chart:
 
 def _budgets(explanation: Explanation, calls: list[int]) -> dict[int, int]:
     """Only records say what the budget was, so a call takes that of the next one."""
-    if not explanation.row.policy:
+    if not explanation.policy:
         return {}  # a host's records each have a budget for that one edit
     records = sorted(explanation.account.records, key=lambda record: record.iteration)
     first_calls = [record.iteration + 1 for record in records]
     budgets = [record.budget_tokens for record in records]
-    budgets.append(json.loads(explanation.row.policy).get("budget_tokens"))
+    budgets.append(explanation.policy.get("budget_tokens"))
     return {call: size for call in calls if (size := budgets[bisect_left(first_calls, call)])}
 
 

@@ -6,9 +6,7 @@ import sys
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from windowkeeper import WindowKeeper
-from windowkeeper.elide.marker import counted
-from windowkeeper.savings import METHOD
+from windowkeeper import Stats, WindowKeeper, counted
 from windowkeeper_mcp.report import chart
 from windowkeeper_mcp.report.figures import figures
 
@@ -31,7 +29,12 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"n": "{:,}".format, "counted": counted}
-_templates.globals |= {"figures": figures, "method": METHOD, "reasons": REASONS, "frame": chart}
+_templates.globals |= {
+    "figures": figures,
+    "method": Stats.method,
+    "reasons": REASONS,
+    "frame": chart,
+}
 
 
 def conversation_page(keeper: WindowKeeper, conversation: str) -> str:
@@ -41,7 +44,8 @@ def conversation_page(keeper: WindowKeeper, conversation: str) -> str:
 
 
 def overview_page(keeper: WindowKeeper) -> str:
-    with keeper.store.reading():  # both answers see the same conversations
-        listed, stats = keeper.list_conversations(limit=sys.maxsize - 1), keeper.stats()
+    stats, everyone = keeper.stats(), keeper.list_conversations(limit=sys.maxsize - 1)
+    # One may have been added between the two answers.
+    listed = [one for one in everyone.conversations if one.conversation in stats.conversations]
     page = _templates.get_template("overview.html")
-    return page.render(conversations=listed.conversations, stats=stats)
+    return page.render(conversations=listed, stats=stats)

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 from mcp.server.context import ServerRequestContext
 
 from windowkeeper import InputError, PolicyError, WindowKeeper
-from windowkeeper.ledger import conversations
-from windowkeeper_mcp.hosts import codex
-from windowkeeper_mcp.hosts.claude_code.names import CALL_ID
+from windowkeeper_mcp import codex
+from windowkeeper_mcp.claude_code.names import CALL_ID
 
 if TYPE_CHECKING:
-    from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
+    from windowkeeper_mcp.claude_code.bridge import Bridge
 
 ONLY_STORED = (
     "This changes only the stored copy: windowkeeper cannot shrink the host's live window from "
@@ -39,7 +38,7 @@ class Callers:
 
     @property
     def claude_code(self) -> Bridge:
-        from windowkeeper_mcp.hosts.claude_code.bridge import Bridge
+        from windowkeeper_mcp.claude_code.bridge import Bridge
 
         with self._opening:
             self.bridge = self.bridge or Bridge(self.keeper)
@@ -69,18 +68,17 @@ class Caller:
         """An agent loop gets the plain reply. A host's model is also told what it achieved."""
         keeper, name = self.callers.keeper, given["conversation"]
         mod = self.callers.bridge and self.callers.bridge.mod
-        with keeper.store.reading() as db:
-            row = conversations.find(db, name)
-        if mod and row and name == self.conversation:
+        found = keeper.find_conversation(name)
+        if mod and found and name == self.conversation:
             budget = given.get("budget_tokens")
             if budget is not None:
                 keeper.policy(None, {"strategy": "distill", "budget_tokens": budget})
             if is_main := name == mod.main:
                 mod.wanted[name] = budget
-            fits = budget is None or row.tokens <= budget
+            fits = budget is None or found.tokens <= budget
             note = AT_TURN_END if is_main else WHEN_FULL
-            return {"tokens": row.tokens, "fits": fits, "record": None, "note": note}
-        is_hosts = row is not None and row.host is not None
+            return {"tokens": found.tokens, "fits": fits, "record": None, "note": note}
+        is_hosts = found is not None and found.host is not None
         if not (is_hosts or CALL_ID in self.meta or _HOSTS.match(self.client)):
             return run()
         try:

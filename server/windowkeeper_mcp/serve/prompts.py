@@ -12,11 +12,16 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
-from windowkeeper import InputError, NotFoundError, WindowKeeper, WindowKeeperError
-from windowkeeper.ledger.bodies import valid_text
-from windowkeeper.lookups import Conversation
-from windowkeeper.resuming import BUDGET, resume
-from windowkeeper_mcp.hosts import codex
+from windowkeeper import (
+    RESUME_BUDGET,
+    Conversation,
+    InputError,
+    NotFoundError,
+    WindowKeeper,
+    WindowKeeperError,
+    valid_text,
+)
+from windowkeeper_mcp import codex
 
 Context = ServerRequestContext[Any]
 Calling = Callable[[Mapping[str, Any]], str | None]
@@ -40,7 +45,7 @@ PROMPTS = {
                 required=True,
             ),
             types.PromptArgument(
-                name="budget_tokens", description=f"The most to bring in. Default: {BUDGET}."
+                name="budget_tokens", description=f"The most to bring in. Default: {RESUME_BUDGET}."
             ),
         ],
     ),
@@ -131,14 +136,14 @@ def _way_back(conversation: str) -> str:
 
 def _resume(keeper: WindowKeeper, conversation: str = "", budget_tokens: str = "") -> str:
     try:
-        budget = int(budget_tokens.replace(",", "") or BUDGET)
+        budget = int(budget_tokens.replace(",", "") or RESUME_BUDGET)
     except ValueError:
         fault = f"budget_tokens is {budget_tokens!r:.60}; allowed: a whole number"
         raise InputError(f"resume: {fault}") from None
     if conversation:
         try:
             codex.catch_up(keeper, conversation)
-            return resume(keeper, conversation, budget)
+            return keeper.resume(conversation, budget)
         except NotFoundError:
             if not _matching(keeper, conversation):
                 raise

@@ -12,9 +12,8 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from windowkeeper import InputError, Page, WindowKeeper, WindowKeeperError
-from windowkeeper.ledger.bodies import valid_text
-from windowkeeper_mcp.hosts.claude_code import names as plugin
+from windowkeeper import InputError, Page, WindowKeeper, WindowKeeperError, valid_text
+from windowkeeper_mcp.claude_code import names as plugin
 from windowkeeper_mcp.replies import to_json
 from windowkeeper_mcp.serve.callers import Caller, Callers
 from windowkeeper_mcp.serve.prompts import prompt_handlers
@@ -28,14 +27,13 @@ INSTRUCTIONS = (
 MOD_DOOR = types.Tool(
     name=plugin.MOD_TOOL, input_schema={"type": "object"}, _meta={"ui": {"visibility": ["app"]}}
 )
-JSON_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
 
 
 def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
     tools = {t.name: t for t in TOOLS if not agent or t.agent_arguments is not None}
     is_plugins = os.environ.get(plugin.VARIABLE) == plugin.HOST
     definitions = [_definition(tool, agent) for tool in tools.values()]
-    listing = types.ListToolsResult(tools=definitions + [MOD_DOOR] * is_plugins)
+    listing = types.ListToolsResult(tools=[*definitions, MOD_DOOR] if is_plugins else definitions)
     callers = Callers(keeper)
 
     async def list_tools(
@@ -72,15 +70,10 @@ def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
     )
 
 
-def _arguments(tool: Tool, agent: bool) -> dict[str, Any]:
-    shown = (agent and tool.agent_arguments) or tool.arguments
-    return {name: tool.arguments[name] for name in shown}
-
-
 def _definition(tool: Tool, agent: bool) -> types.Tool:
-    schema: dict[str, Any] = {"type": "object", "properties": _arguments(tool, agent)}
+    schema: dict[str, Any] = {"type": "object", "properties": tool.schemas(agent)}
     if tool.required:
-        schema["required"] = list(tool.required)
+        schema["required"] = tool.required
     # An agent cannot ask for `discard`, the one option that erases.
     hints = {"destructiveHint": False} if agent and "destructiveHint" in tool.hints else tool.hints
     return types.Tool(
@@ -99,7 +92,7 @@ def _call(
 ) -> object:
     given = {name: value for name, value in given.items() if value is not None}
     _check(tool, given, agent)
-    needs_one = "conversation" in tool.arguments and not given.get("all_conversations")
+    needs_one = "conversation" in tool.arguments.model_fields and not given.get("all_conversations")
     if needs_one and "conversation" not in given:
         given["conversation"] = caller.conversation or _refuse_to_guess(keeper, tool)
     if tool.name == "compact_window":
@@ -128,21 +121,11 @@ def _result(reply: object) -> types.CallToolResult:
 
 
 def _check(tool: Tool, given: dict[str, Any], agent: bool) -> None:
-    """The SDK would ignore a misspelt argument. Policies have their own validator."""
-    known = _arguments(tool, agent)
-    faults = [f"{name} is missing" for name in tool.required if name not in given]
-    for name, value in given.items():
-        if (
-            tool.name == "compact_window"
-            and name != "conversation"
-            and (name in known or not agent)
-        ):
-            continue
-        if name not in known:
-            faults.append(f"there is no argument {name!r:.60}; allowed: {', '.join(known)}")
-        elif type(value) is not JSON_TYPES[expected := known[name].get("type", "string")]:
-            faults.append(f"{name} is {value!r:.60}; allowed: a JSON {expected}")
-        elif isinstance(value, str) and valid_text(value) != value:
-            faults.append(f"{name} is {value!r:.60}, which has a lone surrogate")
-    if faults:
-        raise InputError(f"{tool.name}: {'; '.join(faults)}")
+    """The SDK would ignore a misspelt argument. The keeper checks a policy's options."""
+    if agent and (unknown := sorted(given.keys() - set(shown := tool.agent_arguments or ()))):
+        allowed = ", ".join(shown)
+        raise InputError(
+            f"{tool.name}: there is no argument {unknown[0]!r:.60}; allowed: {allowed}"
+        )
+    own = given.keys() & tool.arguments.model_fields if tool.takes_policy else given
+    tool.arguments.checked(tool.name, {name: given[name] for name in own})

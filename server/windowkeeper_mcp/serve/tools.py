@@ -5,17 +5,63 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from windowkeeper import WindowKeeper, read_tool
-from windowkeeper.formats import FORMATS
-from windowkeeper.window.holds import HOLDS
-from windowkeeper.window.policy import STRATEGIES
+from pydantic import Field, WithJsonSchema
 
-Schema = dict[str, Any]
-TEXT: Schema = {"type": "string"}
-NUMBER: Schema = {"type": "integer"}
-FLAG: Schema = {"type": "boolean"}
+from windowkeeper import (
+    FORMATS,
+    HOLDS,
+    Options,
+    ReadElidedTool,
+    WindowKeeper,
+    every_option,
+    schema_of,
+)
+
+# The library checks these more closely, and says more about a fault.
+Format = Annotated[str, WithJsonSchema({"type": "string", "enum": list(FORMATS)})]
+Hold = Annotated[str, WithJsonSchema({"type": "string", "enum": list(HOLDS)})]
+Messages = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"type": "object"}})]
+POLICY_SCHEMAS = {name: schema_of(option) for name, option in every_option().items()}
+POLICY_SCHEMAS["retention"]["description"] = "discard erases"
+
+
+class Named(Options):
+    conversation: str
+
+
+class Own(Options):
+    conversation: str | None = None  # by default, the caller's
+
+
+class Paged(Options):
+    cursor: str | None = None
+
+
+class Append(Named):
+    messages: Messages
+    format: Format | None = None
+    usage: dict[str, Any] | None = Field(default=None, title="the provider's, as received")
+    at: int | None = Field(default=None, title="position of the first; stored ones are skipped")
+    rewind: bool = Field(default=False, title="supersede stored messages that differ")
+
+
+class Losses(Paged, Own):
+    record: int | None = None
+
+
+class Search(Own):
+    query: str
+    all_conversations: bool = False
+
+
+class Records(Paged, Own):
+    tool: str | None = None
+    strategy: str | None = None
+    hold: Hold | None = None
+    since: str | None = Field(default=None, title="ISO date")
+    until: str | None = None
 
 
 @dataclass(frozen=True)
@@ -24,11 +70,19 @@ class Tool:
     title: str
     description: str
     run: Callable[..., object]  # takes the keeper, then the arguments by name
-    arguments: dict[str, Schema]
-    required: tuple[str, ...] = ()
+    arguments: type[Options]
+    takes_policy: bool = False  # its other arguments are a policy's options
     hints: dict[str, bool] = field(default_factory=lambda: {"readOnlyHint": True})
     # What `--tools agent` shows of the arguments, or None if it leaves the tool out.
     agent_arguments: tuple[str, ...] | None = None
+
+    def schemas(self, agent: bool = False) -> dict[str, Any]:
+        schemas = self.arguments.schemas() | (POLICY_SCHEMAS if self.takes_policy else {})
+        return {name: schemas[name] for name in (agent and self.agent_arguments) or schemas}
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, info in self.arguments.model_fields.items() if info.is_required()]
 
 
 def _compact_window(keeper: WindowKeeper, /, conversation: str, **options: Any) -> object:
@@ -50,18 +104,7 @@ TOOLS = [
         "Append messages",
         "For an agent loop: store the messages added since the last model call.",
         WindowKeeper.append_messages,
-        {
-            "conversation": TEXT,
-            "messages": {"type": "array", "items": {"type": "object"}},
-            "format": {"enum": list(FORMATS)},
-            "usage": {"type": "object", "description": "the provider's, as received"},
-            "at": {
-                **NUMBER,
-                "description": "position of the first message; stored ones are skipped",
-            },
-            "rewind": {**FLAG, "description": "supersede stored messages that differ"},
-        },
-        required=("conversation", "messages"),
+        Append,
         hints={"destructiveHint": False},
     ),
     Tool(
@@ -69,17 +112,8 @@ TOOLS = [
         "Compact window",
         "Shrink the window when it grows large. What leaves gets a marker to read it back by.",
         _compact_window,
-        {
-            "conversation": TEXT,
-            "budget_tokens": NUMBER,
-            "strategy": {"enum": list(STRATEGIES)},
-            "keep_recent_turns": NUMBER,
-            "keep_last_tool_results": {"anyOf": [NUMBER, FLAG]},
-            "keep_tools": {"type": "array", "items": TEXT, "description": "globs"},
-            "cache_ttl_seconds": {"type": "number"},
-            "retention": {"enum": ["conversation", "discard"], "description": "discard erases"},
-            "thinking": {"enum": ["prefix_checked", "manual"]},
-        },
+        Own,
+        takes_policy=True,
         hints={"destructiveHint": True},  # under retention="discard"
         agent_arguments=("conversation", "budget_tokens"),
     ),
@@ -88,24 +122,22 @@ TOOLS = [
         "Get window",
         "For an agent loop: the messages to send to the model, after compact_window.",
         partial(WindowKeeper.get_window, copy=False),
-        {"conversation": TEXT},
-        required=("conversation",),
+        Named,
     ),
     Tool(
         "list_dropped_tools",
         "Lost results",
         "When a result you need is gone: list what left and where to read it.",
         _list_dropped_tools,
-        {"conversation": TEXT, "record": NUMBER, "cursor": TEXT},
+        Losses,
         agent_arguments=("conversation", "record", "cursor"),
     ),
     Tool(
-        "read_elided",
+        ReadElidedTool.name,
         "Read original",
-        read_tool.DESCRIPTION,
+        ReadElidedTool.description,
         WindowKeeper.read_elided,
-        read_tool.SCHEMA["properties"],
-        required=("path",),
+        ReadElidedTool.arguments,
         agent_arguments=("path", "pattern", "cursor"),
     ),
     Tool(
@@ -113,8 +145,7 @@ TOOLS = [
         "Search history",
         "Find an id, path or words in all that was said, even if it left the window.",
         _search_history,
-        {"query": TEXT, "conversation": TEXT, "all_conversations": FLAG},
-        required=("query",),
+        Search,
         agent_arguments=("query", "conversation", "all_conversations"),
     ),
     Tool(
@@ -122,15 +153,7 @@ TOOLS = [
         "Window records",
         "To learn why something left the window: each decision, newest first.",
         WindowKeeper.list_window_records,
-        {
-            "conversation": TEXT,
-            "tool": TEXT,
-            "strategy": TEXT,
-            "hold": {"enum": list(HOLDS)},
-            "since": {**TEXT, "description": "ISO date"},
-            "until": TEXT,
-            "cursor": TEXT,
-        },
+        Records,
         agent_arguments=("conversation", "tool", "cursor"),
     ),
     Tool(
@@ -138,6 +161,6 @@ TOOLS = [
         "List conversations",
         "To find a conversation's id: the stored ones, newest first.",
         WindowKeeper.list_conversations,
-        {"cursor": TEXT},
+        Paged,
     ),
 ]

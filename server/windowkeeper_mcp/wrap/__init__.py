@@ -1,1 +1,1 @@
-"""A proxy for another MCP server. It loads the library only once a result is bulky."""
+"""A wrapper around another MCP server. It loads the library only once a result is bulky."""

@@ -1,4 +1,4 @@
-"""A server on stdio: starting it, relaying its lines, and ending it when the proxy ends."""
+"""A server on stdio: starting it, relaying its lines, and ending it when the wrapper ends."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from windowkeeper_mcp.wrap.proxy import Proxy
+    from windowkeeper_mcp.wrap.wrapper import Wrapper
 
 GRACE = 2.0  # seconds between asking the child to end and insisting
 LAST_REPLIES = 30.0  # seconds for the requests that are open when the client's input ends
-# Its input ends when the proxy does, however that happens. It then kills its process group.
+# Its input ends when the wrapper does, however that happens. It then kills its process group.
 TETHER = ["/bin/sh", "-c", "trap '' INT TERM; read _; kill -s KILL 0"]
 
 
@@ -45,38 +45,38 @@ class Child:
         self.process.kill()
 
 
-def relay(child: Child, proxy: Proxy) -> int:
+def relay(child: Child, wrapper: Wrapper) -> int:
     """Runs until the child ends, and returns its exit status as a shell would."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: _in_background(child.stop, received))
-    _in_background(_pass_requests, child, proxy)
-    replies = _in_background(_pass_replies, child, proxy)
+    _in_background(_pass_requests, child, wrapper)
+    replies = _in_background(_pass_replies, child, wrapper)
     status = child.process.wait()
     # A process that the child left behind may hold its output open for ever.
     replies.join(GRACE)
-    while replies.is_alive() and proxy.writing.locked():
+    while replies.is_alive() and wrapper.writing.locked():
         replies.join(GRACE)
-    proxy.finish()
+    wrapper.finish()
     return status if status >= 0 else 128 - status
 
 
-def _pass_requests(child: Child, proxy: Proxy) -> None:
+def _pass_requests(child: Child, wrapper: Wrapper) -> None:
     assert child.process.stdin
     with suppress(OSError), child.process.stdin:
-        for line in proxy.from_client():
+        for line in wrapper.from_client():
             child.process.stdin.write(line)
             child.process.stdin.flush()
     deadline = time.monotonic() + LAST_REPLIES
-    while proxy.traffic.has_open_requests() and time.monotonic() < deadline:
+    while wrapper.traffic.has_open_requests() and time.monotonic() < deadline:
         time.sleep(0.05)
     time.sleep(GRACE)
     child.stop(signal.SIGTERM)
 
 
-def _pass_replies(child: Child, proxy: Proxy) -> None:
+def _pass_replies(child: Child, wrapper: Wrapper) -> None:
     assert child.process.stdout
     for line in child.process.stdout:
-        proxy.from_server(line)
+        wrapper.from_server(line)
 
 
 def _in_background(target: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -20,24 +20,24 @@ from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 
 from windowkeeper_mcp.wrap.child import LAST_REPLIES
-from windowkeeper_mcp.wrap.proxy import Proxy, warn
 from windowkeeper_mcp.wrap.results import Json
 from windowkeeper_mcp.wrap.traffic import encode, parse
+from windowkeeper_mcp.wrap.wrapper import Wrapper, warn
 
 TIMEOUT = httpx2.Timeout(30, read=None)  # how long a call may take is for the client to say
 REOPENING = "windowkeeper-reopening"  # the id of an `initialize` that the client did not send
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
 
-async def relay(url: str, headers: Mapping[str, str], proxy: Proxy) -> None:
+async def relay(url: str, headers: Mapping[str, str], wrapper: Wrapper) -> None:
     """Runs until the client's input ends."""
     hooks = {"response": [_report_refusal]}
     async with httpx2.AsyncClient(headers=headers, timeout=TIMEOUT, event_hooks=hooks) as http:
-        remote = Remote(proxy)
+        remote = Remote(wrapper)
         threading.Thread(target=remote.read_client, daemon=True).start()
         while await remote.run_session(url, http):
             warn("the server has forgotten the session, so a new one is opened")
-    proxy.finish()
+    wrapper.finish()
 
 
 async def _report_refusal(response: httpx2.Response) -> None:
@@ -51,8 +51,8 @@ def _typed(message: Json) -> types.JSONRPCMessage:
 
 
 class Remote:
-    def __init__(self, proxy: Proxy) -> None:
-        self._proxy, self._loop = proxy, asyncio.get_running_loop()
+    def __init__(self, wrapper: Wrapper) -> None:
+        self._wrapper, self._loop = wrapper, asyncio.get_running_loop()
         self._inbox, self._from_client = anyio.create_memory_object_stream[Json](math.inf)
         self._version: str | None = None  # what `initialize` settled on
         self._opening: Json | None = None
@@ -62,7 +62,7 @@ class Remote:
 
     def read_client(self) -> None:
         with suppress(RuntimeError):  # the loop has ended
-            for line in filter(bytes.strip, self._proxy.from_client()):
+            for line in filter(bytes.strip, self._wrapper.from_client()):
                 message = parse(line)
                 try:  # what the SDK cannot encode would end its transport, with every open call
                     _typed(message).model_dump_json()
@@ -77,7 +77,9 @@ class Remote:
         warn(f"a line from the client was {reason}")
         if "method" in message and "id" in message:
             error = {"code": types.INVALID_REQUEST, "message": f"the request was {reason}"}
-            self._proxy.from_server(encode({"jsonrpc": "2.0", "id": message["id"], "error": error}))
+            self._wrapper.from_server(
+                encode({"jsonrpc": "2.0", "id": message["id"], "error": error})
+            )
 
     async def run_session(self, url: str, http: httpx2.AsyncClient) -> bool:
         """Says whether the session was lost, and another is needed."""
@@ -113,7 +115,7 @@ class Remote:
                 self._opening = message
                 await opened.wait()  # what follows needs the session's id
         with anyio.move_on_after(LAST_REPLIES):
-            while self._proxy.traffic.has_open_requests():
+            while self._wrapper.traffic.has_open_requests():
                 await anyio.sleep(0.05)
         session.cancel()
 
@@ -143,7 +145,7 @@ class Remote:
             with suppress(KeyError, TypeError):
                 self._schemas |= {tool["name"]: tool["inputSchema"] for tool in result["tools"]}
         if key != REOPENING:
-            await anyio.to_thread.run_sync(self._proxy.from_server, encode(message))
+            await anyio.to_thread.run_sync(self._wrapper.from_server, encode(message))
 
     def _stamp(self, message: Json) -> dict[str, str]:
         """The headers that HTTP wants beside a message, and that a client on stdio has not sent."""

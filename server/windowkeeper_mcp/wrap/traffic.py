@@ -1,4 +1,4 @@
-"""What the proxy knows from the lines that have passed: open requests, and each side's name.
+"""What the wrapper knows from the lines that have passed: open requests, and each side's name.
 
 Lines are read in batches, or when an answer depends on them. Parsing each as it passes, with
 cold caches, costs as much as relaying it.

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 OPENING = "[... "
+_MARKER = re.compile(r"^\[\.\.\. .*\]$", re.MULTILINE)  # it has a line to itself
 _SPAN = re.compile(r"(.*?)(?::(\d{1,12})(?:-(\d{1,12}))?)?", re.DOTALL)
 
 
@@ -25,6 +26,14 @@ class Span(NamedTuple):
 
 def marker(what: str, where: Span | None = None) -> str:
     return f"{OPENING}{what} -> {where}]" if where else f"{OPENING}{what}]"
+
+
+def markers_in(text: str) -> list[str]:
+    return _MARKER.findall(text)
+
+
+def is_only_markers(text: str) -> bool:
+    return text.startswith(OPENING) and not _MARKER.sub("", text).strip()
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,7 +11,7 @@ from itertools import accumulate, chain
 from windowkeeper.elide import layout
 from windowkeeper.elide.kinds import uncoloured
 from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN
-from windowkeeper.elide.splitting import split
+from windowkeeper.elide.split import split
 from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 

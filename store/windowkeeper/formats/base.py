@@ -17,6 +17,8 @@ from windowkeeper.formats.media import Media, recognised
 Message = dict[str, Any]
 Block = dict[str, Any]
 Kind = Literal["system", "user", "reply", "thinking", "call", "result", "blank"]
+# What a host wrote in the user's name. An echo is of the command that asked for a compaction.
+HostText = Literal["reminder", "notification", "relayed", "summary", "echo"]
 T = TypeVar("T")
 
 _ENCODED = re.compile(r"[A-Za-z0-9+/_=-]{200,}")
@@ -37,6 +39,8 @@ class Part:
     hosted: bool = False  # a call or result that the provider runs, inside a model message
     running: bool = False  # a result that leaves its call open
     pinned: bool = False  # the provider needs it in every later request
+    host_text: HostText | None = None
+    quotes_user: bool = False  # a result that carries the user's words
 
     @property
     def by_model(self) -> bool:

@@ -38,12 +38,12 @@ def unmarked(holder: Message) -> Message:
     return _without(holder, lambda key, _: key in KEYS)
 
 
-def keep_newest(messages: list[Message], allowed: int) -> list[Message]:
+def keep_newest(messages: list[Message], seen_at_once: int) -> list[Message]:
     """Keeps the newest marks, less any short-lived one that precedes a one-hour mark."""
     found = [(i, mark) for i, message in enumerate(messages) for mark in marks(message)]
     hourly = [n for n, (_, m) in enumerate(found) if isinstance(m, dict) and m.get("ttl") == "1h"]
     ordered = [*hourly, *range(max(hourly, default=-1) + 1, len(found))]
-    kept = set(ordered[-allowed:])
+    kept = set(ordered[-max(SAFE, min(MOST, seen_at_once)) :])
     if len(kept) == len(found):
         return messages
     verdicts = (n not in kept for n in range(len(found)))

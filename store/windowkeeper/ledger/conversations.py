@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from windowkeeper.errors import NotFoundError
 from windowkeeper.ledger.database import Connection, timestamp
+
+# Who makes its windows: we do; a host does, and we follow; a host did, and this is a copy of its
+# saved session; or we are shown only its results.
+Kind = Literal["managed", "followed", "saved", "results"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,7 @@ class Row:
     title: str | None
     project: str | None
     host: str | None
+    kind: Kind
     policy: str | None  # JSON
     total: int  # messages, less the superseded ones
     tokens: int  # of the window
@@ -29,6 +35,12 @@ class Row:
     window_id: int | None  # the latest stored layout
     settled: str | None  # what the latest record decided on, until more messages come
     version: int  # rises with every change, so that a process knows when its copy is stale
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Of the remembered policy."""
+        options: dict[str, Any] = json.loads(self.policy or "{}")
+        return options
 
 
 # A title quotes the user. SQLite leaves stale copies of rows that grow, so it has its own table.

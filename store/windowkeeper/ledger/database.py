@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from windowkeeper.errors import InputError, StoreError
+from windowkeeper.ledger.migrations import VERSION, migrate
 
 Connection = sqlite3.Connection
 
 FILE = "windowkeeper.db"
-VERSION = 1
 PATIENCE = 60.0  # seconds that a writer waits for others
 
 DAMAGED = "restore it from a backup, or move it away to start afresh (the files of originals stay)"
@@ -157,8 +157,6 @@ class Database:
         return version
 
     def _migrate(self, connection: Connection) -> None:
-        from windowkeeper.ledger.schema import migrate  # sqlite-utils is slow to import
-
         for is_last in self._attempts():
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
@@ -168,9 +166,9 @@ class Database:
                     raise
         connection.execute("BEGIN IMMEDIATE")
         with connection:
-            is_new = self._version(connection) == 0
-            migrate(connection, VERSION)
-            if is_new:
+            version = self._version(connection)
+            migrate(connection, version)
+            if version == 0:
                 # Folders may outlive a database, and markers point into them: number past them.
                 names = (entry.name for entry in self.home.iterdir())
                 taken = [int(name) for name in names if name.isdecimal() and len(name) < 10]

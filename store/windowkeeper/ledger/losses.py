@@ -17,7 +17,7 @@ SHOWN_ARGUMENTS = 100  # characters
 
 
 @dataclass(frozen=True)
-class LostResult:
+class Loss:
     tool: str | None
     call: str | None  # the call's id
     arguments: str | None  # their start
@@ -68,17 +68,16 @@ def revoke(db: Connection, conversation: int, first_part: int) -> None:
     db.execute(delete, [conversation, first_part])
 
 
-def latest(db: Connection, conversation: int, record: int | None, folder: str) -> list[LostResult]:
-    """The last that happened to each result, in the order in which the results came."""
+def latest(db: Connection, conversation: int, record: int | None, folder: str) -> dict[int, Loss]:
+    """The last that happened to each result, by its number, in the order that the results came."""
+    of_record = "?2 IS NULL" if record is None else "record_id = ?2"
     found = db.execute(
-        "SELECT tool, call, arguments, tokens, how, file, first_line, last_line, max(id)"
-        " FROM losses WHERE conversation_id = ?1 AND (?2 IS NULL OR record_id = ?2)"
+        "SELECT part, tool, call, arguments, tokens, how, file, first_line, last_line, max(id)"
+        f" FROM losses WHERE conversation_id = ?1 AND {of_record}"
         " GROUP BY part ORDER BY part",
         [conversation, record],
     )
-    return [
-        LostResult(
-            tool, call, arguments, tokens, how, file and str(Span(folder + file, first, last))
-        )
-        for tool, call, arguments, tokens, how, file, first, last, _ in found
-    ]
+    return {
+        part: Loss(tool, call, arguments, tokens, how, file and str(Span(folder + file, a, b)))
+        for part, tool, call, arguments, tokens, how, file, a, b, _ in found
+    }

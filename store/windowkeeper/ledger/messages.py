@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from windowkeeper.errors import NotFoundError
-from windowkeeper.formats.base import Format, Message
+from windowkeeper.formats import format_named
+from windowkeeper.formats.base import Message
+from windowkeeper.hosts import host_named
 from windowkeeper.ledger import bodies
+from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.pieces import Entry, Piece
 
@@ -88,6 +91,14 @@ def export(db: Connection, conversation: int) -> Iterator[Message]:
     return (bodies.decode(_body(*columns)) for columns in stored if columns[0] is not None)
 
 
+def lifetime(db: Connection, conversation: int) -> tuple[float, float] | None:
+    """The times of its first and last messages, or None if it has none."""
+    query = f"SELECT created_at FROM messages WHERE {_CURRENT} ORDER BY position"
+    first = db.execute(f"{query} LIMIT 1", [conversation]).fetchone()
+    last = db.execute(f"{query} DESC LIMIT 1", [conversation]).fetchone()
+    return (first[0], last[0]) if first else None
+
+
 def name_of_call(db: Connection, conversation: int, call_id: str) -> str | None:
     found = db.execute(
         "SELECT tool FROM parts WHERE conversation_id = ? AND kind = 'call' AND call_id = ?"
@@ -98,35 +109,31 @@ def name_of_call(db: Connection, conversation: int, call_id: str) -> str | None:
 
 
 def load_pieces(
-    db: Connection,
-    conversation: int,
-    format: Format,
-    numbers: Iterable[int],
-    known: Mapping[int, Piece] | None = None,
+    db: Connection, row: Row, numbers: Iterable[int], known: Mapping[int, Piece] | None = None
 ) -> list[Piece]:
     """These pieces, in sending order. Those that are `known` keep their analysis."""
     known, wanted = known or {}, set(numbers)
     rows = db.execute(
         "SELECT message_id, block, number, tokens, turn, anchor, call, bond, tool FROM parts"
         " WHERE conversation_id = ? AND number IN (SELECT value FROM json_each(?)) ORDER BY number",
-        [conversation, json.dumps(list(wanted))],
+        [row.id, json.dumps(list(wanted))],
     ).fetchall()
     if len(rows) != len(wanted):
         raise damaged("the list of a conversation's parts")
     if any(block is None for _, block, *_ in rows):
         raise NotFoundError(ERASED)
     pieces: list[Piece] = []
-    for message_id, group in groupby(rows, key=lambda row: row[0]):
-        facts = [row[1:] for row in group]
-        if all(row[1] in known for row in facts):
-            pieces += [known[row[1]] for row in facts]
+    for message_id, group in groupby(rows, key=lambda columns: columns[0]):
+        parts = [columns[1:] for columns in group]
+        if all(part[1] in known for part in parts):
+            pieces += [known[part[1]] for part in parts]
         else:
-            entry = _entry(db, message_id, format)
-            pieces += [Piece(entry, *row) for row in facts]
+            entry = _entry(db, row, message_id)
+            pieces += [Piece(entry, *part) for part in parts]
     return sorted((p for p in pieces if p.part.kind != "blank"), key=lambda piece: piece.order)
 
 
-def _entry(db: Connection, message_id: int, format: Format) -> Entry:
+def _entry(db: Connection, row: Row, message_id: int) -> Entry:
     query = f"SELECT created_at, {_BODY} FROM messages WHERE id = ?"
     if not (found := db.execute(query, [message_id]).fetchone()):
         raise damaged("the list of a conversation's messages")
@@ -134,7 +141,8 @@ def _entry(db: Connection, message_id: int, format: Format) -> Entry:
     if columns[0] is None:
         raise NotFoundError(ERASED)
     message = bodies.sendable(_body(*columns))
-    return Entry(message, format.read(message), created_at)
+    parts = format_named(row.format).read(message)
+    return Entry(message, host_named(row.host).marked(parts), created_at)
 
 
 def _body(text: str, has_bytes: bool, crc: int | None, position: int) -> bodies.Body:

@@ -18,7 +18,6 @@ from typing import NamedTuple
 
 from windowkeeper.elide.layout import count_lines, lay_out
 from windowkeeper.errors import NotFoundError
-from windowkeeper.formats import format_named
 from windowkeeper.ledger import bodies, conversations, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
@@ -42,12 +41,18 @@ class Chunk(NamedTuple):
     folder: str  # as the markers inside it spell it
 
 
+def folder_of(home: Path, row: Row) -> str:
+    """As markers spell it."""
+    return f"{home / str(row.id)}{os.sep}"
+
+
 class Originals:
     """One conversation's files, inside one transaction."""
 
     def __init__(self, db: Connection, home: Path, row: Row) -> None:
         self._db, self._home, self.row = db, home, row
         self._folder = home / str(row.id)
+        self.folder = folder_of(home, row)
 
     @classmethod
     def at(cls, db: Connection, home: Path, path: str) -> tuple[Originals, str]:
@@ -89,7 +94,8 @@ class Originals:
         edited = [window.by_number[number] for number in window.edits]
         names = [piece.file for piece in edited if piece.part.text]
         names += [name for piece in edited for name in piece.media_files]
-        names += [ARCHIVE] * any(gap.span for gap in window.gaps)
+        if any(gap.span for gap in window.gaps):
+            names.append(ARCHIVE)
         for name in names:
             if not self._has_size(name, self.last_chunk(name)):
                 self._repair(name)
@@ -149,14 +155,13 @@ class Originals:
         if not self._has_size(name, last):
             self._rebuild(name)  # it was changed, or a step that never committed added to it
         path.touch(0o600)
-        folder = f"{self._folder}{os.sep}"
         with path.open("r+b") as file:
             file.seek(end)
             for (first_line, last_line), content, pieces in contents:
                 file.write(b"\n" * (first_line - 1 - lines))  # where `discard` erased turns
                 parts, lines = str([piece.number for piece in pieces]), last_line
                 sums = (file.tell(), len(content), zlib.crc32(content))
-                chunk = Chunk(last_line, first_line, *sums, window_id, parts, folder)
+                chunk = Chunk(last_line, first_line, *sums, window_id, parts, self.folder)
                 file.write(content)
                 insert = "INSERT INTO originals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 self._db.execute(insert, [self.row.id, name, *chunk])
@@ -191,8 +196,7 @@ class Originals:
             draft.unlink(missing_ok=True)
 
     def _from_ledger(self, name: str, chunk: Chunk) -> bytes:
-        format, numbers = format_named(self.row.format), json.loads(chunk.parts)
-        pieces = messages.load_pieces(self._db, self.row.id, format, numbers)
+        pieces = messages.load_pieces(self._db, self.row, json.loads(chunk.parts))
         if name.startswith(Path(ARCHIVE).stem):
             content = archive(pieces, chunk.folder, 0).text.encode()
         else:

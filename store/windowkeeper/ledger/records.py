@@ -47,13 +47,18 @@ _CONDITIONS = {
 
 
 def insert(
-    db: Connection, row: Row, window_id: int, now: float, facts: Mapping[str, Any]
+    db: Connection,
+    row: Row,
+    window_id: int,
+    now: float,
+    facts: Mapping[str, Any],
+    replaces_preview: bool,
 ) -> WindowRecord:
     facts = {"conversation": row.name, "created_at": timestamp(now), **facts}
     values = {
         column: json.dumps(value) if column in JSON_COLUMNS and value is not None else value
         for column, value in facts.items()
-    } | {"conversation_id": row.id, "window_id": window_id}
+    } | {"conversation_id": row.id, "window_id": window_id, "replaces_preview": replaces_preview}
     marks = ", ".join("?" * len(values))
     statement = f"INSERT INTO window_records ({', '.join(values)}) VALUES ({marks})"
     return WindowRecord(id=db.execute(statement, list(values.values())).lastrowid or 0, **facts)

@@ -2,32 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
-from windowkeeper.ledger import conversations, losses, windows
+from windowkeeper.ledger import conversations, erasure, losses, records, windows
 from windowkeeper.ledger.conversations import Row
-from windowkeeper.ledger.database import Connection, Database
+from windowkeeper.ledger.database import PATIENCE, Connection, Database
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import Window
 
 
 class Store(Database):
-    def __init__(self, home: Path, patience: float) -> None:
+    def __init__(self, home: Path, patience: float = PATIENCE) -> None:
         super().__init__(home, patience)
         self.windows = windows.Windows(home)
 
-    def snapshot(self, name: str) -> tuple[Row, Window]:
-        """A conversation as it stands. Call it outside any transaction that writes."""
+    def snapshot(self, name: str, record: int | None = None) -> tuple[Row, Window]:
+        """A conversation as it stands, or as a record left it. Not for use while writing."""
         with self.reading() as db:
             row = conversations.require(db, name)
+            if record is not None:
+                return row, self.windows.load(db, row, records.window_of(db, row, record))
             window = self.windows.current(db, row)
         self.windows.remember(row, window)
         return row, window
 
-    def file(self, db: Connection, row: Row, revision: Revision, archives: bool) -> int:
+    def file(self, db: Connection, row: Row, revision: Revision) -> int:
         """Stores the revised window, its originals and its losses. Returns the window's id."""
+        archives = not revision.after.discards
         window_id = windows.save(db, row.id, row.last_part, revision.before, revision.after)
         Originals(db, self.home, row).write(revision, window_id, archives)
         losses.insert(db, row.id, revision, archives)
         return window_id
+
+    def restore_files(self, row: Row, window: Window) -> None:
+        """Call it before a window is handed out: its markers must lead somewhere."""
+        if window.edits or window.gaps:
+            with self.reading() as db:
+                Originals(db, self.home, row).restore_missing(window)
+
+    def forget(self, choose: Callable[[Connection], list[Row]]) -> list[str]:
+        with self.writing() as db:
+            rows = choose(db)
+            for row in rows:
+                erasure.forget(db, self.home, row)
+                self.windows.evict(row.id)
+        if rows:
+            self.scrub(rewrite=True)
+        return [row.name for row in rows]

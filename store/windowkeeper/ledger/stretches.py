@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from windowkeeper.formats import format_named
 from windowkeeper.ledger import conversations, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
@@ -34,7 +33,7 @@ def pieces_in(
     for message_id, first_part, body in db.execute(_BODIES, stretch):
         if wanted(body) and (row := row or conversations.find_by_number(db, stretch.conversation)):
             numbers = parts_of(db, row.id, message_id, first_part)
-            pieces = messages.load_pieces(db, row.id, format_named(row.format), numbers)
+            pieces = messages.load_pieces(db, row, numbers)
             yield from ((row, piece) for piece in reversed(pieces))
 
 

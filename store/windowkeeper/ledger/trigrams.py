@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 
 from windowkeeper.ledger.database import Connection, Database
-from windowkeeper.ledger.folding import fold
+from windowkeeper.ledger.fold import fold
 from windowkeeper.ledger.stretches import Stretch, pieces_in
 
 STRETCH_TOKENS = 3_000  # longer stretches make the index smaller, and vaguer

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
+import re
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from windowkeeper.formats import format_named
 from windowkeeper.ledger import messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
-
-RECALLING_TOOLS = ("read_elided", "search_history", "list_dropped_tools", "list_window_records")
+from windowkeeper.window.read_backs import is_read_back
 
 _PARTS = (
     "FROM parts p JOIN messages m ON m.id = p.message_id"
@@ -21,7 +20,7 @@ _PARTS = (
 )
 
 
-class Said(NamedTuple):
+class MessageSize(NamedTuple):
     """One message. If a model step begins with it, the prompt that the step answered."""
 
     iteration: int
@@ -35,21 +34,21 @@ class ReadBacks(NamedTuple):
     whole_steps: set[int]  # the model calls that did nothing else
 
 
-def said(db: Connection, row: Row) -> list[Said]:
+def message_sizes(db: Connection, row: Row) -> list[MessageSize]:
     query = (
-        f"SELECT {', '.join(Said._fields)} FROM messages"
+        f"SELECT {', '.join(MessageSize._fields)} FROM messages"
         " WHERE conversation_id = ? AND superseded = 0 ORDER BY position"
     )
-    return list(map(Said._make, db.execute(query, [row.id])))
+    return list(map(MessageSize._make, db.execute(query, [row.id])))
 
 
-def has_no_prompts(db: Connection, row: Row) -> bool:
-    """Whether it holds lone results from `shorten_result`, whose model calls we never see."""
-    wrapped = "SELECT 1 FROM window_records WHERE conversation_id = ? AND strategy = ?"
-    spoken = "SELECT 1 FROM parts WHERE conversation_id = ? AND kind IN ('user', 'system')"
-    if db.execute(wrapped, [row.id, "shorten_result"]).fetchone():
-        return True
-    return not row.policy and not db.execute(spoken, [row.id]).fetchone()
+def never_sent(db: Connection, row: Row) -> Counter[int]:
+    """By model call, what was cut from results that the host would not have sent whole either."""
+    query = (
+        "SELECT iteration, sum(tokens_before - tokens_after) FROM window_records"
+        " WHERE conversation_id = ? AND replaces_preview GROUP BY iteration"
+    )
+    return Counter(dict(db.execute(query, [row.id]).fetchall()))
 
 
 def shortened_on_arrival(db: Connection, row: Row) -> Counter[int]:
@@ -84,19 +83,17 @@ def said_again(db: Connection, row: Row) -> Counter[int]:
 
 
 def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
-    """The calls of our own tools that fetch what left, and those that name a file in the home."""
     homes = {str(home), *(path for (path,) in db.execute("SELECT path FROM homes"))}
-    folders = [json.dumps(path + os.sep, ensure_ascii=False)[1:-1] for path in homes]
     query = f"SELECT p.number, m.iteration, p.tool {_PARTS} AND p.kind = 'call'"
     calls = db.execute(query, {"id": row.id}).fetchall()
+    # Only the calls that may name a file need their arguments read.
     naming = db.execute(
         f"SELECT p.number {_PARTS} AND p.kind = 'call' AND p.block IS NOT NULL"
         " AND EXISTS (SELECT 1 FROM json_each(:names) WHERE instr(m.body, value))",
-        {"id": row.id, "names": json.dumps([Path(path).name for path in homes])},
+        {"id": row.id, "names": json.dumps([_longest_word(path) for path in homes])},
     )
-    pieces = messages.load_pieces(db, row.id, format_named(row.format), [n for (n,) in naming])
-    back = {piece.number for piece in pieces if any(path in piece.part.text for path in folders)}
-    back |= {number for number, _, tool in calls if (tool or "").endswith(RECALLING_TOOLS)}
+    arguments = {p.number: p.part.text for p in messages.load_pieces(db, row, chain(*naming))}
+    back = {n for n, _, tool in calls if is_read_back(tool, arguments.get(n, ""), homes)}
     tokens: Counter[int] = Counter()
     for iteration, size in db.execute(
         f"SELECT m.iteration, p.tokens {_PARTS}"
@@ -107,6 +104,11 @@ def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
     steps = {iteration for number, iteration, _ in calls if number in back}
     others = {iteration for number, iteration, _ in calls if number not in back}
     return ReadBacks(tokens, steps - others)
+
+
+def _longest_word(path: str) -> str:
+    """It stands in any spelling of the path, whatever JSON has escaped."""
+    return max(re.findall(r"[\w.-]+", path, re.ASCII), key=len, default="")
 
 
 def tokens_by_source(db: Connection, row: Row) -> list[tuple[str, str | None, int]]:

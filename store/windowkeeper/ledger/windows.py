@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import threading
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,8 +14,9 @@ from windowkeeper.formats import format_named
 from windowkeeper.ledger import bodies, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
+from windowkeeper.ledger.originals import folder_of
 from windowkeeper.window.calibration import Calibration
-from windowkeeper.window.linking import Linker
+from windowkeeper.window.linker import Linker
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.window import Gap, Window
 
@@ -28,16 +28,16 @@ class Windows:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._cache: dict[int, tuple[int, Window]] = {}
+        self._cache: dict[int, tuple[Row, Window]] = {}
         self._lock = threading.Lock()
         # The linker that made a window, for the one writer who extends that window to take.
         self.linkers: WeakKeyDictionary[Window, Linker] = WeakKeyDictionary()
 
     def current(self, db: Connection, row: Row) -> Window:
-        version, known = self._cache.get(row.id, (None, None))
-        if known and known.format is not format_named(row.format):
-            known = None
-        if known and version == row.version:
+        cached, known = self._cache.get(row.id, (None, None))
+        if not cached or (cached.format, cached.host) != (row.format, row.host):
+            known = None  # its messages would now be read differently
+        elif known and cached.version == row.version:
             return known
         return self.load(db, row, row.window_id, row.last_part, known)
 
@@ -45,7 +45,7 @@ class Windows:
         """Call it only with what is committed."""
         with self._lock:
             self._cache.pop(row.id, None)
-            self._cache[row.id] = (row.version, window)
+            self._cache[row.id] = (row, window)
             if len(self._cache) > CACHED:
                 del self._cache[next(iter(self._cache))]
 
@@ -70,12 +70,13 @@ class Windows:
             raise damaged("a window") from None
         numbers = [n for first, last in layout.get("pieces", []) for n in range(first, last + 1)]
         numbers += range(covered + 1, (last_part or covered) + 1)
-        folder = f"{self._home / str(row.id)}{os.sep}"
+        folder, options = folder_of(self._home, row), row.options
         return Window(
             format,
+            str(self._home),
             folder,
-            messages.load_pieces(db, row.id, format, numbers, known.by_number if known else None),
-            {number: _edit(db, row.id, number, window_id) for number in layout.get("edited", [])},
+            messages.load_pieces(db, row, numbers, known.by_number if known else None),
+            {number: edit_of(db, row.id, number, window_id) for number in layout.get("edited", [])},
             [_gap(fields) for fields in layout.get("gaps", [])],
             layout.get("archive_lines", 0),
             row.iteration,
@@ -83,6 +84,8 @@ class Windows:
             layout.get("pins_blocked_at"),
             # Once the home has moved, the next cut spares nothing, and so respells every marker.
             layout.get("cut_at", 0) if layout.get("folder") == folder else 0,
+            manual_thinking=options.get("thinking") == "manual",
+            discards=options.get("retention") == "discard",
         )
 
 
@@ -124,7 +127,7 @@ def _ranges(numbers: list[int]) -> list[list[int]]:
     return ranges
 
 
-def _edit(db: Connection, conversation: int, number: int, window_id: int | None) -> Edit:
+def edit_of(db: Connection, conversation: int, number: int, window_id: int | None) -> Edit:
     found = db.execute(
         "SELECT text, crc, tokens, keeps_media, sources FROM edits WHERE conversation_id = ?"
         " AND part = ? AND window_id <= ? ORDER BY window_id DESC LIMIT 1",

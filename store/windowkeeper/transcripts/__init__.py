@@ -9,9 +9,9 @@ from pathlib import Path
 from windowkeeper.errors import InputError
 from windowkeeper.transcripts import claude_code, codex, gemini_cli, plain
 from windowkeeper.transcripts.decoding import Decoded, decode
-from windowkeeper.transcripts.transcript import NoConversationError, Transcript
+from windowkeeper.transcripts.transcript import Transcript
 
-__all__ = ["NoConversationError", "Transcript", "files_in", "read_transcript"]
+__all__ = ["Transcript", "files_in", "read_transcript"]
 
 HOSTS = (
     (claude_code.recognises, claude_code.read),

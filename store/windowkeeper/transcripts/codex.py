@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from windowkeeper.formats.base import Part
+from windowkeeper.hosts import HOSTS
 from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
 from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
-from windowkeeper.window.authorship import is_users_own
 
 NEVER_SENT = (None, "ghost_snapshot", "other")
 
@@ -60,4 +59,4 @@ def _once_each(rows: Sequence[Row]) -> Iterator[Row]:
 
 def _opens_turn(item: Row) -> bool:
     texts = (text_at(block, "text") or "" for block in objects_at(item, "content"))
-    return item.get("role") == "user" and any(is_users_own(Part("user", text)) for text in texts)
+    return item.get("role") == "user" and not all(map(HOSTS["codex"].kind_of, texts))

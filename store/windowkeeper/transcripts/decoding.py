@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from windowkeeper.errors import InputError
-from windowkeeper.transcripts.transcript import NoConversationError
+from windowkeeper.errors import InputError, NoConversationError
 
 LARGEST_FILE = 2**30  # bytes, once unpacked
 CHUNK = 2**20

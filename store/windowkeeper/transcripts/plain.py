@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from windowkeeper.errors import InputError
-from windowkeeper.transcripts.transcript import NoConversationError, Transcript
+from windowkeeper.errors import InputError, NoConversationError
+from windowkeeper.transcripts.transcript import Transcript
 
 BODY_FORMATS = {"messages": None, "input": "openai-responses", "contents": "gemini"}
 

@@ -6,14 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from windowkeeper.errors import InputError
 from windowkeeper.transcripts.rows import Row, time_of
 
 Timed = tuple[Row, float | None]  # a message, and when it was written
-
-
-class NoConversationError(InputError):
-    """The file is empty, or JSON about something else."""
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Mapping
-from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import islice, pairwise
 
-from windowkeeper.window.names import distinct
+from windowkeeper.window.names import distinct, is_among
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 Hold = Callable[[Window, Policy], list[Turn]]
 PINS = "last-tool-result"
+_IN_A_TAG = re.compile(r"\s*+<([\w-]++)>.*</\1>\s*+", re.DOTALL)
 
 
 def system(window: Window, _: Policy) -> list[Turn]:
@@ -20,10 +21,14 @@ def system(window: Window, _: Policy) -> list[Turn]:
 
 
 def current_request(window: Window, _: Policy) -> list[Turn]:
-    """With the latest words, if pictures follow them: that is how some loops return screenshots."""
+    """The last message in the user's name, and the words before it if it may not be a request.
+
+    Some loops return screenshots that way, and some add notes of their own inside a tag.
+    """
     said = [turn for turn in window.turns if turn.speaker == "user"]
     worded = [turn for turn in said if any(piece.part.text for piece in turn.pieces)]
-    return list(dict.fromkeys(worded[-1:] + said[-1:]))
+    untagged = (t for t in reversed(worded) if not _IN_A_TAG.fullmatch(t.pieces[-1].part.text))
+    return list(dict.fromkeys([*islice(untagged, 1), *worded[-1:], *said[-1:]]))
 
 
 def user_words(window: Window, policy: Policy) -> list[Turn]:
@@ -36,14 +41,12 @@ def kept_tool(window: Window, policy: Policy) -> list[Turn]:
     return [
         turn
         for turn in window.turns
-        if any(
-            p.tool and fnmatchcase(p.tool, glob) for glob in policy.keep_tools for p in turn.pieces
-        )
+        if any(p.part.quotes_user or is_among(p.tool, policy.keep_tools) for p in turn.pieces)
     ]
 
 
 def unresolved_call(window: Window, _: Policy) -> list[Turn]:
-    return [turn for turn in window.turns if turn.is_unresolved]
+    return [turn for turn in window.turns if turn.open_calls]
 
 
 def recent(window: Window, policy: Policy) -> list[Turn]:
@@ -58,9 +61,9 @@ def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
     return list(pins(window, policy))
 
 
-def provider(window: Window, policy: Policy) -> list[Turn]:
+def provider(window: Window, _: Policy) -> list[Turn]:
     held = [turn for turn in window.turns if any(piece.part.pinned for piece in turn.pieces)]
-    opened = open_turn(window, policy)
+    opened = open_turn(window)
     # Without the message that opens the turn, one that has lost its thinking would be open again.
     held += [turn for turn in opened[:1] if turn.speaker != "model"]
     for before, turn in pairwise(opened):
@@ -130,9 +133,9 @@ def pinned_tools(window: Window, policy: Policy, held: Mapping[Turn, str]) -> li
     return distinct(tool for turn, tools in found if held.get(turn) == PINS for tool in tools)
 
 
-def open_turn(window: Window, policy: Policy) -> list[Turn]:
+def open_turn(window: Window) -> list[Turn]:
     """Under manual thinking, the last user message without results and the steps since."""
-    if policy.thinking != "manual" or not window.format.signs_prefix:
+    if not window.manual_thinking or not window.format.signs_prefix:
         return []
     turns = [turn for turn in window.turns if turn.speaker not in ("system", "orphan")]
     starts = (

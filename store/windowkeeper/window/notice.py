@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from windowkeeper.elide.marker import Span, counted, marker
 from windowkeeper.tokens import MESSAGE_OVERHEAD, count_tokens
-from windowkeeper.window.authorship import SUMMARY_OPENING
 from windowkeeper.window.names import PLAIN_NAME, distinct
 from windowkeeper.window.pieces import Piece
+from windowkeeper.window.turns import SUMMARY_OPENING
 from windowkeeper.window.window import ARCHIVE, Gap, Window
 
 MOST_NAMES = 4

@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
+from pydantic.fields import FieldInfo
 
 from windowkeeper.errors import PolicyError
+from windowkeeper.options import AT_LEAST_ONE, Count, Options, Seconds, option
 
 
 @dataclass(frozen=True)
@@ -23,37 +25,27 @@ class Summary:
 
 Summarizer = Callable[[str], str | Summary]
 
-# Each description says what is allowed, and errors quote it.
-AT_LEAST_ONE = "a whole number, at least 1"
-Count = Annotated[int, Field(ge=1, le=10**12, description=AT_LEAST_ONE)]
 
-
-class Policy(BaseModel):
+class Policy(Options):
     """The options that every strategy takes."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-    strategy: str
-    budget_tokens: Count | None = Field(default=None, description=AT_LEAST_ONE)
-    keep_recent_turns: Count = 6
-    keep_last_tool_results: Annotated[int, Field(ge=0)] | Literal[False] = Field(
-        default=2, description="a whole number, or 0 or false for none"
+    strategy: Literal["distill", "sliding_window", "token_budget", "summarize_oldest"] = option(
+        "distill", "How to choose", "distill, sliding_window, token_budget or summarize_oldest"
     )
-    keep_tools: list[str] = Field(
-        default=[], strict=False, description='a list of globs, such as ["plan_*"]'
+    budget_tokens: Count | None = option(None, "The most tokens to send", AT_LEAST_ONE)
+    keep_recent_turns: Count = option(6, "How many of the last turns are held", AT_LEAST_ONE)
+    keep_last_tool_results: Annotated[int, Field(ge=0)] | Literal[False] = option(
+        2, "How many tools' latest results are held too", "a whole number, or 0 or false for none"
     )
-    retention: Literal["conversation", "discard"] = Field(
-        default="conversation", description='"conversation" or "discard"'
+    keep_tools: Annotated[list[str], Field(strict=False)] = option(
+        [], "Globs of the tools whose turns stay", 'a list of globs, such as ["plan_*"]'
     )
-    thinking: Literal["prefix_checked", "manual"] = Field(
-        default="prefix_checked", description='"prefix_checked" or "manual"'
+    retention: Literal["conversation", "discard"] = option(
+        "conversation", "Whether dropped turns are kept or erased", '"conversation" or "discard"'
     )
-
-    def __init__(self, /, **options: Any) -> None:
-        try:
-            super().__init__(**options)
-        except ValidationError as error:
-            raise PolicyError(type(self).__name__, _faults(type(self), options, error)) from None
+    thinking: Literal["prefix_checked", "manual"] = option(
+        "prefix_checked", "How Anthropic checks thinking", '"prefix_checked" or "manual"'
+    )
 
 
 class Distill(Policy):
@@ -61,8 +53,8 @@ class Distill(Policy):
 
     strategy: Literal["distill"] = "distill"
     budget_tokens: Count
-    cache_ttl_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = Field(
-        default=None, description="a number of seconds above 0"
+    cache_ttl_seconds: Seconds | None = option(
+        None, "For distill: the pause after which a cut is free", "a number of seconds above 0"
     )
     retention: Literal["conversation"] = Field(
         default="conversation", description='"conversation", since distill needs the originals'
@@ -92,11 +84,11 @@ class SummarizeOldest(Policy):
         exclude=True,
         description="a callable in Python, or a [summarizer] endpoint in config.toml",
     )
-    summarizer_input_tokens: int = Field(
-        default=100_000, ge=1000, description="a whole number, at least 1000"
+    summarizer_input_tokens: Annotated[int, Field(ge=1000)] = option(
+        100_000, "The most tokens that a summariser is sent", "a whole number, at least 1000"
     )
-    summarizer_timeout_seconds: float = Field(
-        default=120, gt=0, le=86_400, description="a number of seconds above 0, up to a day"
+    summarizer_timeout_seconds: Annotated[float, Field(gt=0, le=86_400)] = option(
+        120, "How long to wait for a summary", "a number of seconds above 0, up to a day"
     )
 
 
@@ -120,26 +112,15 @@ def build_policy(
         raise PolicyError(door, [f"strategy is {strategy!r:.60}; allowed: {', '.join(STRATEGIES)}"])
     kind = STRATEGIES[strategy]
     taken = {name: value for name, value in known.items() if name in kind.model_fields}
-    try:
-        return kind(**taken | options | {"strategy": strategy})
-    except PolicyError as error:
-        raise PolicyError(door, error.faults) from None
+    return kind.checked(door, taken | options | {"strategy": strategy})
 
 
-def _faults(kind: type[Policy], options: Mapping[str, Any], error: ValidationError) -> list[str]:
-    fields = kind.model_fields
-    strategy = fields["strategy"].default
-    faults = []
-    # A name that is not even valid text comes with no location.
-    names = [str(detail["loc"][0]) for detail in error.errors() if detail["loc"]]
-    for name in dict.fromkeys([*names, *(name for name in options if name not in fields)]):
-        shown = name if name.isprintable() else repr(name)
-        given = f"{shown} is {options[name]!r:.60}" if name in options else f"{shown} is missing"
-        if name in fields:
-            needs = "" if name in options else f", and {strategy} requires it"
-            faults.append(f"{given}{needs}; allowed: {fields[name].description or strategy}")
-        else:
-            faults.append(
-                f"{given}, but {strategy} has no such option; allowed: {', '.join(fields)}"
-            )
-    return faults
+def every_option() -> dict[str, FieldInfo]:
+    """The options of all the strategies, each as the most general class declares it."""
+    options: dict[str, FieldInfo] = {}
+    kinds: list[type[Policy]] = [Policy, *STRATEGIES.values()]
+    for kind in kinds:
+        for name, field in kind.model_fields.items():
+            if not field.exclude:
+                options.setdefault(name, field)
+    return options

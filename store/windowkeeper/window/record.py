@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from windowkeeper.window.holds import HOLDS
 from windowkeeper.window.names import distinct
@@ -12,6 +12,10 @@ from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import Revision, first_change
 from windowkeeper.window.window import Window
+
+# Some edits follow no policy: one result was admitted, or a host changed its own window.
+Occasion = Literal["shorten_result", "host"]
+Cause = Policy | Occasion
 
 
 class Refusal(TypedDict):
@@ -51,19 +55,20 @@ def newly_elided(revision: Revision) -> list[Piece]:
     return [p for p in pieces if p.number in after and after[p.number] is not before.get(p.number)]
 
 
-def record_fields(revision: Revision, policy: Policy, orphans: list[Piece]) -> dict[str, Any]:
+def record_fields(revision: Revision, cause: Cause, orphans: list[Piece]) -> dict[str, Any]:
     """All but the record's id, conversation and time. `orphans` left since the last record."""
     before, after = revision.before, revision.after
     elided = newly_elided(revision)
     dropped = [*orphans, *(piece for turn in revision.dropped for piece in turn.pieces)]
     dropped.sort(key=lambda piece: piece.number)
     staying = {piece.entry for piece in after.pieces}
+    policy = cause.model_dump() if isinstance(cause, Policy) else {}
     refusals = Counter(revision.held.values())
     return {
-        "strategy": policy.strategy,
-        "policy": policy.model_dump(),
+        "strategy": policy.get("strategy", cause),
+        "policy": policy,
         "iteration": before.iteration,
-        "budget_tokens": policy.budget_tokens,
+        "budget_tokens": policy.get("budget_tokens"),
         "measured_tokens": before.calibration.reported,
         "tokens_before": before.tokens,
         "tokens_after": after.tokens,

@@ -11,7 +11,6 @@ from windowkeeper.window.archive import Archived, archive
 from windowkeeper.window.names import distinct
 from windowkeeper.window.notice import place_notices
 from windowkeeper.window.pieces import Edit, Order, Piece
-from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Gap, Window
 
@@ -30,21 +29,25 @@ class Revision:
     stood_down: bool = False
     summary: Mapping[str, object] | None = None
     note: str | None = None
+    replaces_preview: bool = False  # what it cut would never have been sent whole
 
 
 def revise(
     window: Window,
-    policy: Policy,
     drop: Collection[Turn] = (),
     edits: Mapping[int, Edit] | None = None,
     notice_room: int = NOTICE_ROOM,
     terse: bool = False,
     summary: str | None = None,
     settled: int = 0,
+    marks_answers: bool = False,
 ) -> Revision:
-    """Drops turns and sets the edits. A summary takes the place of all the gaps' notices."""
+    """Drops turns and sets the edits. A summary takes the place of all the gaps' notices.
+
+    With `marks_answers`, a notice says when the answer to a request was among its turns.
+    """
     turns = [turn for turn in window.turns if turn in drop]
-    dropped, gaps = _archive(window, policy, turns)
+    dropped, gaps = _archive(window, turns, marks_answers)
     gone = {piece.number for turn in turns for piece in turn.pieces}
     edits = {n: e for n, e in (window.edits if edits is None else edits).items() if n not in gone}
     after = replace(
@@ -58,18 +61,18 @@ def revise(
             last = max(gaps, key=lambda gap: (gap.turns > 0, gap.at))
             gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
             notice_room = 0
-        opening = next((turn.pieces[0] for turn in holds.open_turn(after, policy)), None)
+        opening = next((turn.pieces[0] for turn in holds.open_turn(after)), None)
         after = replace(
             after, gaps=place_notices(after, gaps, notice_room, opening, terse, settled)
         )
-    return Revision(window, without_stale_thinking(window, after, policy), dropped)
+    return Revision(window, without_stale_thinking(window, after), dropped)
 
 
-def without_paths(revision: Revision, policy: Policy) -> Revision:
+def without_paths(revision: Revision) -> Revision:
     """Rewords the notices that point into an archive which `discard` is about to erase."""
-    if policy.retention != "discard":
+    if not revision.after.discards:
         return revision
-    return replace(revision, after=revise(revision.after, policy).after)
+    return replace(revision, after=revise(revision.after).after)
 
 
 def first_change(before: Window, after: Window) -> Order | None:
@@ -82,12 +85,12 @@ def first_change(before: Window, after: Window) -> Order | None:
     return min(places, default=None)
 
 
-def without_stale_thinking(before: Window, after: Window, policy: Policy) -> Window:
+def without_stale_thinking(before: Window, after: Window) -> Window:
     if not before.format.signs_prefix or (change := first_change(before, after)) is None:
         return after
     if all(p.order < change for p in before.pieces if p.part.kind == "thinking"):
         return after
-    return without_thinking(after, policy)
+    return without_thinking(after)
 
 
 def outdates_thinking(window: Window, added: list[Piece]) -> bool:
@@ -99,18 +102,20 @@ def outdates_thinking(window: Window, added: list[Piece]) -> bool:
     return any(bisect(thinking, piece.anchor) < bisect(thinking, piece.number) for piece in added)
 
 
-def without_thinking(window: Window, policy: Policy) -> Window:
+def without_thinking(window: Window) -> Window:
     """All of it goes: the thinking that is sent must be one unbroken run, and more will come."""
-    spared = {piece for turn in holds.open_turn(window, policy) for piece in turn.pieces}
+    spared = {piece for turn in holds.open_turn(window) for piece in turn.pieces}
     pieces = [p for p in window.pieces if p.part.kind != "thinking" or p in spared]
     return replace(window, pieces=pieces)
 
 
-def _archive(window: Window, policy: Policy, turns: list[Turn]) -> tuple[list[Archived], list[Gap]]:
+def _archive(
+    window: Window, turns: list[Turn], marks_answers: bool
+) -> tuple[list[Archived], list[Gap]]:
     """The turns as the archive will hold them, and the window's gaps with one more for each."""
-    keeps = policy.retention == "conversation"
+    keeps = not window.discards
     gaps = [gap if keeps else replace(gap, span=None) for gap in window.gaps]
-    requests = holds.answers(window) if turns and policy.strategy == "distill" else {}
+    requests = holds.answers(window) if turns and marks_answers else {}
     dropped: list[Archived] = []
     for turn in turns:
         lines = dropped[-1].span[1] if dropped else window.archive_lines

@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from windowkeeper.elide.marker import is_only_markers
+from windowkeeper.formats.base import Part
 from windowkeeper.tokens import MESSAGE_OVERHEAD
-from windowkeeper.window.authorship import is_users_own
 from windowkeeper.window.pieces import Piece
 
 Speaker = Literal["system", "user", "host", "model", "orphan"]
+SUMMARY_OPENING = "[A model's account of earlier turns."
+
+
+def is_users_own(part: Part) -> bool:
+    """Whether the user wrote it, and neither a host nor we in the user's name."""
+    if part.kind != "user" or part.host_text:
+        return False
+    return not (is_only_markers(part.text) or part.text.startswith(SUMMARY_OPENING))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +51,9 @@ class Turn:
         return [piece for piece in self.pieces if piece.part.kind == "result"]
 
     @property
-    def is_unresolved(self) -> bool:
+    def open_calls(self) -> list[Piece]:
         answered = {result.call for result in self.results if not result.part.running}
-        return any(call.number not in answered for call in self.calls)
+        return [call for call in self.calls if call.number not in answered]
 
     @cached_property
     def overhead(self) -> int:

@@ -12,6 +12,7 @@ from windowkeeper.formats.base import Format
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.pieces import Edit, Order, Piece
+from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn, group_turns
 
 ARCHIVE = "turns.txt"
@@ -39,7 +40,8 @@ class Window:
     """Never changed: every step makes a new one, so threads can share it."""
 
     format: Format
-    folder: str  # where its originals are, ending in a separator
+    home: str
+    folder: str  # in the home: where its originals are, ending in a separator
     pieces: list[Piece] = field(default_factory=list)  # in sending order
     edits: Mapping[int, Edit] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
@@ -48,6 +50,9 @@ class Window:
     calibration: Calibration = field(default_factory=Calibration)
     pins_blocked_at: int | None = None  # when `last-tool-result` alone kept it over budget
     cut_at: int = 0  # distill's last cut chose among the pieces before this one
+    # What the conversation's policy asks of every edit, whoever makes it.
+    manual_thinking: bool = False
+    discards: bool = False
 
     @cached_property
     def turns(self) -> list[Turn]:
@@ -86,6 +91,12 @@ class Window:
         vars(longer)["size"] = self.size + self.size_of(added)
         return longer
 
+    def under(self, policy: Policy) -> Window:
+        manual, discards = policy.thinking == "manual", policy.retention == "discard"
+        if (manual, discards) == (self.manual_thinking, self.discards):
+            return self
+        return replace(self, manual_thinking=manual, discards=discards)
+
     def place_of(self, order: Order) -> int:
         """How many pieces are sent before this point."""
         return bisect_left(self.pieces, order, key=attrgetter("order"))
@@ -101,6 +112,10 @@ class Window:
     def text_of(self, piece: Piece) -> str:
         edit = self.edits.get(piece.number)
         return edit.text if edit else piece.part.text
+
+    def arguments_of(self, result: Piece) -> str:
+        call = self.by_number.get(result.call or 0)
+        return call.part.text if call else ""
 
     def size_of(self, pieces: list[Piece]) -> int:
         edits, messages = self.edits, len({piece.entry for piece in pieces})

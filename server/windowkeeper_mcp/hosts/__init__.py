@@ -1,1 +1,0 @@
-"""The programs that run windowkeeper, and how it is registered in each."""

@@ -1,0 +1,1 @@
+"""What managing a window costs and saves."""

@@ -1,0 +1,406 @@
+"""The whole public API. Every door calls it, and each method hands its work to one module."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import logging
+import os
+import sys
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, cast
+
+from windowkeeper.accounts import explain, stats
+from windowkeeper.accounts.replay.trials import Replay
+from windowkeeper.config import Endpoint, load_config
+from windowkeeper.elide.marker import parse_span
+from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreError
+from windowkeeper.formats.base import Message, to_json
+from windowkeeper.home import find_home
+from windowkeeper.hosts import host_named
+from windowkeeper.ledger import conversations, messages
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import PATIENCE, Connection
+from windowkeeper.ledger.originals import Originals, folder_of
+from windowkeeper.ledger.store import Store
+from windowkeeper.recall import listings, read, resume, search
+from windowkeeper.recall.query import Query
+from windowkeeper.step import admit, host_window
+from windowkeeper.step.append import Appended, Batch, Origin, append
+from windowkeeper.step.compact import Compacted, compact
+from windowkeeper.step.intake import checked_id, copied, plain, take_messages, take_object
+from windowkeeper.strategies.admit import Limit
+from windowkeeper.strategies.drop import is_over
+from windowkeeper.transcripts import Transcript, importer
+from windowkeeper.window.outgoing import messages_of
+from windowkeeper.window.policy import Distill, Policy, Summarizer, build_policy
+from windowkeeper.window.read_backs import is_read_back
+from windowkeeper.window.record import WindowRecord
+
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class WindowView:
+    format: str | None  # None while the messages fit several
+    tokens: int
+    messages: list[Any]  # plain dicts, typed so that any SDK takes them
+
+
+class WindowKeeper:
+    """Stores conversations and manages their windows. Threads and processes may share a home."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        summarizer: Summarizer | None = None,
+        clock: Callable[[], float] = time.time,
+        lock_timeout_seconds: float = PATIENCE,
+        expires: bool = True,
+    ) -> None:
+        """With `expires` off, `expire_days` is first applied after a day, and not at once."""
+        self.home = find_home(home)
+        self.config = load_config(self.home)
+        self._store = Store(self.home, lock_timeout_seconds)
+        self._clock = clock
+        self._summarizer = summarizer
+        self._summarizers: dict[str, Summarizer] = {}  # the part of a policy that no row can hold
+        self._next_expiry = 0.0 if expires else clock() + DAY
+        self._expire_daily()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    # A window that we make
+
+    def append_messages(
+        self,
+        conversation: str,
+        messages: Sequence[object],
+        *,
+        format: str | None = None,
+        usage: object = None,
+        at: int | None = None,
+        rewind: bool = False,
+        host: str | None = None,
+    ) -> Appended:
+        """Stores messages, as dicts or as the SDK's own objects, all or none.
+
+        With `at`, the position of the first one, those already stored are skipped. `usage` is the
+        provider's report on the latest model step. `host` names the host that wrote them.
+        """
+        report = None if usage is None else take_object(usage, "usage")
+        batch = Batch(take_messages(messages), format, Origin(host), report, at, rewind)
+        row, window, stored = append(self._store, checked_id(conversation), batch, self._clock())
+        self._expire_daily()
+        return Appended(stored, row.total, window.tokens)
+
+    def compact_window(
+        self, conversation: str, policy: Policy | None = None, *, focus: str = "", **options: Any
+    ) -> Compacted:
+        """Applies a policy: the one given, or these options merged into the remembered one.
+
+        `focus` is text that `distill` should favour lines about.
+        """
+        if policy is None:
+            policy = self.policy(conversation, options)
+        elif options or type(policy) is Policy or not isinstance(policy, Policy):
+            fault = "give either options or one policy, such as Distill(budget_tokens=8000)"
+            raise PolicyError("compact_window", [fault])
+        if summarizer := getattr(policy, "summarizer", None):
+            self._summarizers[conversation] = summarizer
+        row, window = self._store.snapshot(checked_id(conversation))
+        _, window, record = compact(self._store, row, window, policy, self._clock(), focus)
+        return Compacted(window.tokens, not is_over(window, policy), record)
+
+    def policy(
+        self, conversation: str | None, options: Mapping[str, Any], door: str = "compact_window"
+    ) -> Policy:
+        """The policy that these options make for a conversation. Errors name `door`."""
+        remembered, defaults = None, self.config.policy_defaults()
+        if conversation is not None:
+            with self._store.reading() as db:
+                remembered = conversations.require(db, checked_id(conversation)).options
+        if summarizer := self._summarizers.get(conversation or "", self._summarizer):
+            defaults["summarizer"] = summarizer
+        policy = build_policy(door, options, remembered, defaults)
+        needs_sdk = isinstance(getattr(policy, "summarizer", None), Endpoint)
+        if needs_sdk and not importlib.util.find_spec("openai"):
+            raise PolicyError(door, ["the summariser needs windowkeeper's `summarize` extra"])
+        return policy
+
+    def get_window(
+        self, conversation: str, *, at: int | None = None, copy: bool = True
+    ) -> WindowView:
+        """The messages to send. With `at`, the window as that record left it.
+
+        Without `copy` they are the keeper's own objects, which must not be changed.
+        """
+        row, window = self._store.snapshot(checked_id(conversation), at)
+        self._store.restore_files(row, window)
+        sent = messages_of(window, row.marks)
+        return WindowView(row.format, window.tokens, copied(sent) if copy else sent)
+
+    # One result at a time
+
+    def shorten_result(
+        self,
+        conversation: str,
+        tool: str,
+        arguments: object,
+        text: str,
+        max_tokens: int,
+        max_bytes: int | None = None,
+        *,
+        host: str | None = None,
+    ) -> str:
+        """Stores one tool call with its result, and returns the result cut to `max_tokens`."""
+        limit = Limit.checked("shorten_result", {"max_tokens": max_tokens, "max_bytes": max_bytes})
+        call_id = f"call_{uuid.uuid4().hex[:16]}"
+        function = {"name": tool, "arguments": to_json(plain(arguments))}
+        call = {"id": call_id, "type": "function", "function": function}
+        step = {"role": "assistant", "content": None, "tool_calls": [call]}
+        taken = take_messages([step, {"role": "tool", "tool_call_id": call_id, "content": text}])
+        batch, name = Batch(taken, origin=Origin(host, kind="results")), checked_id(conversation)
+        shorter = admit.admit_result(self._store, name, batch, limit, self._clock())
+        self._expire_daily()
+        return str((shorter or taken[-1].message)["content"])
+
+    def admit_result(
+        self,
+        conversation: str,
+        messages: Sequence[object],
+        *,
+        host: str,
+        project: str | None = None,
+        preview_tokens: int | None = None,
+    ) -> Message | None:
+        """Stores a host's new result, after its call if that is new too, and drops its repetition.
+
+        Returns the message to send in its place, if any. A result that the host would replace by
+        a preview is cut to `preview_tokens`.
+        """
+        name, origin = checked_id(conversation), Origin(host, project, "results")
+        batch = Batch(take_messages(messages), host_window.FORMAT, origin)
+        if not admit.may_admit(self._store, name, batch, self.config.keep_tools):
+            return None
+        limit = Limit(max_tokens=preview_tokens, replaces_preview=True) if preview_tokens else None
+        return admit.admit_result(self._store, name, batch, limit, self._clock())
+
+    def is_read_back(self, tool: str, arguments: object) -> bool:
+        """Whether a call fetches what left a window, so that its result must not be shortened."""
+        return is_read_back(tool, to_json(arguments), [str(self.home)])
+
+    # A window that a host holds
+
+    def follow_window(
+        self,
+        conversation: str,
+        messages: Sequence[Message],
+        *,
+        host: str,
+        project: str | None = None,
+        is_tail: bool = False,
+    ) -> bool:
+        """Stores what is new in the host's window. False if a tail does not follow on from ours."""
+        name, origin = checked_id(conversation), Origin(host, project, "followed")
+        return host_window.follow(self._store, name, messages, is_tail, origin, self._clock())
+
+    def compact_followed(
+        self, conversation: str, budget_tokens: int, focus: str = ""
+    ) -> WindowRecord | None:
+        """Makes a window for the host to take. None if that would cost any of the user's words."""
+        policy = self._host_policy(conversation, budget_tokens)
+        return host_window.compact(self._store, conversation, policy, focus, self._clock())
+
+    def can_compact_followed(self, conversation: str, budget_tokens: int) -> bool:
+        policy = self._host_policy(conversation, budget_tokens)
+        return host_window.can_compact(self._store, conversation, policy)
+
+    def note_host_summary(self, conversation: str) -> str:
+        """Records that the host's summary took the place of every turn, and returns the notice."""
+        name, note = checked_id(conversation), "the host's own summary took their place"
+        window = host_window.drop_turns(self._store, name, lambda _: True, note, self._clock())
+        return "\n".join(gap.text for gap in window.gaps if gap.text)
+
+    def _host_policy(self, conversation: str, budget_tokens: int) -> Distill:
+        host = host_named(self._store.snapshot(checked_id(conversation))[0].host)
+        options = {"strategy": "distill", "budget_tokens": budget_tokens}
+        options["keep_tools"] = [*host.kept_tools, *self.config.keep_tools]
+        return cast(Distill, self.policy(None, options, "compact_followed"))
+
+    # Files
+
+    def compact_file(
+        self, path: Path, transcript: Transcript, policy: Policy
+    ) -> tuple[str, Compacted]:
+        """Compacts a stored copy of what a file holds. Returns the copy's id too."""
+        # Each file and policy has its own conversation, since a dropped turn stays dropped.
+        identity = ascii([transcript.messages, transcript.format, policy.model_dump()]).encode()
+        name = f"{importer.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
+        importer.store_transcript(self._store, transcript, name, self._clock())
+        return name, self.compact_window(name, policy)
+
+    def import_file(
+        self, path: str | os.PathLike[str], conversation: str | None = None
+    ) -> list[importer.Imported]:
+        """Stores the file's conversation, then each subagent's. One with no messages is left out.
+
+        The default id is `host:session`, `host:session:agent`, or a plain file's name. If that id
+        holds something else, a suffix is added; a `conversation` that does is refused.
+        """
+        return importer.import_file(self._store, path, conversation, self._clock())
+
+    def replay(self, options: Mapping[str, Any], door: str = "replay") -> Replay:
+        """Scores of the strategies, to which transcripts can be added. Nothing is stored."""
+        return Replay(door, options, self.config.policy_defaults())
+
+    # Asking about what is stored
+
+    def read_elided(
+        self,
+        path: str,
+        pattern: str | None = None,
+        cursor: str | None = None,
+        *,
+        within: str | None = None,
+    ) -> read.Page:
+        """A page of the original behind a marker. `within` refuses other conversations' files."""
+        return read.read_elided(self._store, path, pattern, cursor, within)
+
+    def read_original(self, path: str, pattern: str | None = None) -> str | bytes:
+        """All of the original behind a marker, unpaged."""
+        return read.read_whole(self._store, path, pattern)
+
+    def search_history(
+        self,
+        query: str,
+        conversation: str | None = None,
+        *,
+        all_conversations: bool = False,
+        limit: int = 20,
+    ) -> search.Found:
+        """The lines that have the query's words, in or out of the window, the best first."""
+        name = None
+        if not all_conversations:
+            if conversation is None:
+                raise InputError("search_history: give `conversation`, or set `all_conversations`")
+            with self._store.reading() as db:
+                name = self._row(db, conversation).name
+        return search.search(self._store, Query(query), name, max(1, limit))
+
+    def list_dropped_tools(
+        self,
+        conversation: str,
+        record: int | None = None,
+        cursor: str | None = None,
+        limit: int = 40,
+    ) -> listings.DroppedTools:
+        """The results that were dropped or shortened: all of them, or one record's."""
+        with self._store.reading() as db:
+            row = self._row(db, conversation)
+            folder = folder_of(self.home, row)
+            return listings.dropped_tools(db, row, folder, record, cursor, max(1, limit))
+
+    def list_window_records(
+        self,
+        conversation: str | None = None,
+        *,
+        tool: str | None = None,
+        strategy: str | None = None,
+        hold: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        cursor: str | None = None,
+        limit: int = 10,
+    ) -> listings.RecordPage:
+        """Records, newest first: one conversation's, or everyone's."""
+        wanted = {"tool": tool, "strategy": strategy, "hold": hold, "since": since, "until": until}
+        with self._store.reading() as db:
+            name = None if conversation is None else self._row(db, conversation).name
+            return listings.record_page(db, name, cursor, max(1, limit), **wanted)
+
+    def list_conversations(
+        self, cursor: str | None = None, limit: int = 20
+    ) -> listings.ConversationPage:
+        """Conversations, the most recently added to first."""
+        with self._store.reading() as db:
+            return listings.conversation_page(db, cursor, max(1, limit))
+
+    def find_conversation(self, conversation: str) -> listings.Conversation | None:
+        with self._store.reading() as db:
+            row = conversations.find(db, checked_id(conversation))
+        return listings.listed(row) if row else None
+
+    def folder_of(self, conversation: str) -> Path | None:
+        """Where its files of originals are."""
+        with self._store.reading() as db:
+            row = conversations.find(db, checked_id(conversation))
+        return Path(folder_of(self.home, row)) if row else None
+
+    def resume(self, conversation: str, budget_tokens: int = resume.RESUME_BUDGET) -> str:
+        """The conversation as text for a new chat to carry on from. Its own window is untouched."""
+        return resume.resume(self._store, checked_id(conversation), budget_tokens)
+
+    def stats(self, conversation: str | None = None) -> stats.Stats:
+        """What was saved, net of what it cost: in one conversation, or in each and in all."""
+        with self._store.reading() as db:
+            if conversation is None:
+                return stats.stats(db, self.home, conversations.newest(db, sys.maxsize))
+            return stats.stats(db, self.home, [self._row(db, conversation)])
+
+    def explain(self, conversation: str) -> explain.Explanation:
+        """What the report page shows of a conversation."""
+        with self._store.reading() as db:
+            return explain.explain(self._store, db, self._row(db, conversation))
+
+    def export(self, conversation: str) -> list[Message]:
+        """The ledger's messages as they were given, less any that were superseded or discarded."""
+        with self._store.reading() as db:
+            return list(messages.export(db, conversations.require(db, checked_id(conversation)).id))
+
+    def _row(self, db: Connection, conversation: str) -> Row:
+        """The conversation with this id, or marker: behind `wrap`, a model never sees an id."""
+        if row := conversations.find(db, checked_id(conversation)):
+            return row
+        with suppress(NotFoundError):
+            return Originals.at(db, self.home, parse_span(conversation).path)[0].row
+        return conversations.require(db, conversation)
+
+    # Erasing
+
+    def forget(self, conversation: str) -> None:
+        """Erases a conversation, its records and its files."""
+        self._store.forget(lambda db: [conversations.require(db, checked_id(conversation))])
+
+    def forget_older_than(self, days: float) -> list[str]:
+        """Erases the conversations that have been idle this long, and returns their ids."""
+        if not days >= 0:
+            raise InputError(f"days is {days!r}; allowed: a number, at least 0")
+        since = self._clock() - days * DAY
+        return self._store.forget(lambda db: conversations.idle_since(db, since))
+
+    def expire(self) -> list[str]:
+        """Applies `expire_days`, if it is set. A keeper does so as it opens, and then daily."""
+        days = self.config.expire_days
+        return self.forget_older_than(days) if days else []
+
+    def _expire_daily(self) -> None:
+        if self.config.expire_days and (now := self._clock()) >= self._next_expiry:
+            self._next_expiry = now + DAY
+            try:
+                self.expire()
+            except StoreError as error:  # the caller's own work did not fail
+                logging.getLogger("windowkeeper").warning("expire_days: %s", error)

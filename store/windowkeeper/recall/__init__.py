@@ -1,0 +1,1 @@
+"""Getting back what was said: reading, searching, listing and resuming."""

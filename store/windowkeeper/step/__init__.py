@@ -1,0 +1,1 @@
+"""What a step does: taking messages in, storing them, and compacting the window."""

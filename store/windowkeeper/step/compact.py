@@ -1,0 +1,132 @@
+"""One compaction: plan with no lock held, then file the edits and their record together."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from windowkeeper.ledger import conversations, erasure, losses, messages, records
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.store import Store
+from windowkeeper.step.rewind import restore_open_thinking
+from windowkeeper.step.summarizer import ask_summarizer
+from windowkeeper.strategies import distill, drop, summarize
+from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest
+from windowkeeper.window.record import Cause, WindowRecord, record_fields
+from windowkeeper.window.revision import Revision, without_paths
+from windowkeeper.window.window import Window
+
+Plan = Callable[[Window], Revision | None]
+Outcome = tuple[Row, Window, WindowRecord | None]  # no record when there was nothing to do
+
+
+@dataclass(frozen=True)
+class Compacted:
+    tokens: int
+    fits: bool
+    record: WindowRecord | None  # None when there was nothing to do
+
+
+def compact(
+    store: Store, row: Row, window: Window, policy: Policy, now: float, focus: str = ""
+) -> Outcome:
+    """Applies a policy, and remembers it."""
+    remembered = policy.model_dump_json()
+    cold = isinstance(policy, Distill) and distill.is_cold(window, policy, now)
+    # What was decided stands until messages come, or the caller asks for something else.
+    question = json.dumps([cold, bool(focus)])
+    if row.policy == remembered and row.settled == question:
+        if not drop.is_over(window, policy):
+            return row, window, None
+        with store.reading() as db:
+            (last,) = records.newest(db, records.Filter(row.id), 1)
+        if last.tokens_after == last.tokens_before and not last.removed_message_count:
+            return row, window, last
+        # Giving the last record again would report its losses twice.
+        plan: Plan = partial(drop.unchanged, policy=policy)
+        return carry_out(store, row, window, plan, policy, now, question)
+    if policy.thinking == "manual" and row.policy != remembered:
+        row, window = restore_open_thinking(store, row, window, policy)
+    had_kept = row.window_id and row.options.get("retention") != "discard"
+    plan = _plan(window.under(policy), policy, cold, focus)
+    outcome = carry_out(store, row, window, plan, policy, now, question)
+    if had_kept and policy.retention == "discard":
+        store.scrub(rewrite=True)  # earlier records may have left copies in free space
+    return outcome
+
+
+def carry_out(
+    store: Store,
+    row: Row,
+    window: Window,
+    plan: Plan,
+    cause: Cause,
+    now: float,
+    question: str | None = None,
+) -> Outcome:
+    """Runs a plan on a snapshot and files the outcome. With a `question`, remembers the policy."""
+    policy = cause if question and isinstance(cause, Policy) else None
+    remembered = policy.model_dump_json() if policy else row.policy
+    window = window.under(policy) if policy else window
+    revision, record = plan(window), None
+    with store.reading() as db:
+        has_orphans = bool(row.window_id and losses.unrecorded(db, row.id))
+    if revision is None and not has_orphans and row.policy == remembered:
+        return row, window, None
+    with store.writing() as db:
+        latest = conversations.require(db, row.name)
+        if overtaken := latest != row:
+            row, window = latest, store.windows.current(db, latest)
+            window = window.under(policy) if policy else window
+            revision = plan(window)
+        changes: dict[str, Any] = {"policy": remembered if policy else row.policy, "settled": None}
+        orphans = losses.unrecorded(db, row.id)
+        if revision or orphans:
+            revision = without_paths(revision or Revision(window, window))
+            window_id, record = _file(store, db, row, cause, revision, orphans, now)
+            window = revision.after
+            changes |= {"window_id": window_id, "tokens": window.tokens}
+            # A summary that failed, or that knew nothing of the latest messages, is not final.
+            if not (isinstance(cause, SummarizeOldest) and (revision.note or overtaken)):
+                changes["settled"] = question
+        row = conversations.update(db, row, **changes)
+    store.windows.remember(row, window)
+    if record and window.discards:
+        store.windows.evict(row.id)
+        store.scrub()
+    return row, window, record
+
+
+def _file(
+    store: Store,
+    db: Connection,
+    row: Row,
+    cause: Cause,
+    revision: Revision,
+    orphans: list[int],
+    now: float,
+) -> tuple[int, WindowRecord]:
+    fields = record_fields(revision, cause, messages.load_pieces(db, row, orphans))
+    window_id = store.file(db, row, revision)
+    record = records.insert(db, row, window_id, now, fields, revision.replaces_preview)
+    losses.assign(db, row.id, record.id)
+    if revision.after.discards:
+        dropped = [piece.number for turn in revision.dropped for piece in turn.pieces]
+        erasure.discard(db, row, revision.after, dropped + orphans)
+    return window_id, record
+
+
+def _plan(window: Window, policy: Policy, cold: bool, focus: str) -> Plan:
+    if isinstance(policy, Distill):
+        return partial(distill.distill, policy=policy, cold=cold, focus=focus)
+    if isinstance(policy, SummarizeOldest):
+        brief = summarize.write_brief(window, policy)
+        answer = ask_summarizer(policy, brief.prompt) if brief else None
+        return partial(summarize.fold, policy=policy, brief=brief, answer=answer)
+    if isinstance(policy, SlidingWindow):
+        return partial(drop.sliding_window, policy=policy)
+    return partial(drop.token_budget, policy=policy)

@@ -1,0 +1,72 @@
+"""Edits to results that have not been sent yet. They cost the prompt cache nothing."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from windowkeeper.elide.repeats import SHORTEST_RUN, fold_repeats
+from windowkeeper.tokens import count_tokens
+from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.read_backs import is_read_back
+from windowkeeper.window.window import Window
+
+COMPARED = 30  # earlier results that a new one is compared with
+
+_READING_TOOL = re.compile(
+    r"(?i)(?:\w+_)?(?:read|view|cat)$|(?:open|get)(?:.?text)?.?(?:contents?)?$|editor"
+    r"|(?:\w+_)?(?:read|view|open|cat|get|show|load)\w*?(?:files?|source).?(?:contents?|lines)?$"
+    r"|(?:read|view).?(?:text|contents?|lines)$"
+)
+_READING_COMMAND = re.compile(
+    r"""(?:["';&]|\\n)\s*(?:cat|nl|bat|head|tail|sed -n|git show|Get-Content)"""
+    r"""(?:\s|", ?")(?![^|;&"]*\.log\b)"""
+)
+
+
+def is_reading_tool(tool: str | None) -> bool:
+    name = re.split(r"__|[.:/]", tool or "")[-1]
+    return bool(_READING_TOOL.match(name)) or name.endswith(("_file", "_editor", "edit_tool"))
+
+
+def result_is_file(window: Window, result: Piece) -> bool:
+    """Whether its call reads a file, which the model may be about to edit."""
+    return is_reading_tool(result.tool) or bool(
+        _READING_COMMAND.search(window.arguments_of(result))
+    )
+
+
+def reads_back(window: Window, result: Piece) -> bool:
+    return is_read_back(result.tool, window.arguments_of(result), [window.home])
+
+
+def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
+    """For each new result that has any, its text less plain repetition."""
+    edits: dict[int, Edit] = {}
+    bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_RUN]
+    for result in window.new_results:
+        part = result.part
+        if not part.editable or result.tokens < SHORTEST_RUN or reads_back(window, result):
+            continue
+        if against_earlier and result.number in window.edits:
+            continue
+        place = bisect_left(bulky, result.order, key=lambda piece: piece.order)
+        shown = {
+            p.number: edits[p.number].text if p.number in edits else window.text_of(p)
+            for p in reversed(bulky[max(0, place - COMPARED) : place] if against_earlier else [])
+        }
+        path, is_file = window.folder + result.file, result_is_file(window, result)
+        folded = fold_repeats(result.outline, path, shown, is_file)
+        if (
+            folded
+            and (edit := text_edit(result, folded.text, folded.sources)).tokens < result.tokens
+        ):
+            edits[result.number] = edit
+    return edits
+
+
+def text_edit(piece: Piece, text: str, sources: Iterable[int] = ()) -> Edit:
+    """An edit that changes a piece's text, and keeps its images."""
+    rest = piece.part.unseen_tokens + sum(item.tokens for item in piece.part.media)
+    return Edit(text, count_tokens(text) + rest, keeps_media=True, sources=frozenset(sources))

@@ -1,0 +1,47 @@
+"""`distill`: free edits on arrival, no change between cuts, and cuts that are rare and deep."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from windowkeeper.strategies.arrival import arrival_edits
+from windowkeeper.strategies.distill import tuning
+from windowkeeper.strategies.distill.cut import Cut
+from windowkeeper.window import holds
+from windowkeeper.window.policy import Distill
+from windowkeeper.window.revision import Revision, revise
+from windowkeeper.window.window import Window
+
+
+def is_cold(window: Window, policy: Distill, now: float) -> bool:
+    """Whether the provider's cache has expired since the last prompt was sent."""
+    step = window.last_model_piece
+    if policy.cache_ttl_seconds is None or step is None:
+        return False
+    asked = [piece.entry.created_at for piece in window.pieces if piece.number < step.turn]
+    return now - max(asked, default=step.entry.created_at) >= policy.cache_ttl_seconds
+
+
+def distill(window: Window, policy: Distill, cold: bool, focus: str = "") -> Revision | None:
+    budget = window.calibration.allowance(policy.budget_tokens)
+    free = arrival_edits(window)
+    arrived = revise(window, edits={**window.edits, **free}) if free else None
+    size = arrived.after.size if arrived else window.size
+    if size <= budget and not cold:
+        return arrived
+    cut = Cut(window, policy, budget, focus).make(deep=cold or bool(focus))
+    if size <= budget and cut.after.size > tuning.WORTH_A_FREE_CUT * size:
+        return arrived
+    if cut.after.size >= size:
+        note = "no edit would have made the window smaller"
+        cut = arrived or Revision(window, window, note=note)
+    else:
+        step = window.last_model_piece
+        cut = replace(cut, after=replace(cut.after, cut_at=step.turn if step else 0))
+    staying = cut.after.by_number
+    held = {
+        t: hold
+        for t, hold in holds.held_turns(window, policy).items()
+        if t.pieces[-1].number in staying
+    }
+    return replace(cut, held=held, pinned=holds.pinned_tools(window, policy, held))

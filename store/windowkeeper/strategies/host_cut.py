@@ -1,0 +1,92 @@
+"""The cut that stands in for a host's own summary. The host takes back text, calls and results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from windowkeeper.elide.marker import is_only_markers
+from windowkeeper.elide.words import words
+from windowkeeper.formats.base import HostText
+from windowkeeper.strategies.distill import distill
+from windowkeeper.tokens import count_tokens
+from windowkeeper.window import holds
+from windowkeeper.window.archive import media_markers
+from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.policy import Distill
+from windowkeeper.window.revision import Revision, revise, without_thinking
+from windowkeeper.window.turns import Turn
+from windowkeeper.window.window import Window
+
+OPEN_NOTIFICATIONS = 3  # since the last request: one of them may be the task in hand
+
+
+def cut(
+    window: Window, policy: Distill, focus: str, can_hand_back: Callable[[Piece], bool]
+) -> Revision | None:
+    """A window within the budget, or None if that would cost any of the user's words."""
+    unfit = {turn for turn in window.turns if not all(map(can_hand_back, turn.pieces))}
+    spent = _spent_host_text(window) | _spent_steps(window, policy, focus)
+    swept = revise(window, unfit | spent, notice_room=0, marks_answers=True)
+    start = _without_media(without_thinking(swept.after))
+    made = distill(start, policy, cold=False, focus=focus) or Revision(start, start)
+    after = _without_media(made.after)
+    said = [t for t in start.turns if t.speaker == "user" or _host_text(t) == "summary"]
+    pieces = [p for turn in [*said, *holds.kept_tool(start, policy)] for p in turn.pieces]
+    if after.size > policy.budget_tokens or any(
+        p.number not in after.by_number or (not p.part.media and after.text_of(p) != p.part.text)
+        for p in pieces
+    ):
+        return None
+    return replace(
+        made, before=window, after=after, dropped=swept.dropped + made.dropped, note=None
+    )
+
+
+def _spent_host_text(window: Window) -> set[Turn]:
+    """What the host wrote and the model has seen. It sends its standing reminders again itself."""
+    seen = window.last_model_piece.number if window.last_model_piece else 0
+    spent = set()
+    notifications: list[Turn] = []
+    for turn in window.turns:
+        kind = _host_text(turn)
+        if turn.speaker == "user":
+            notifications = []
+        elif kind == "echo":
+            spent.add(turn)
+        elif turn.speaker == "host" and turn.number < seen and kind != "summary":
+            spent.add(turn)
+            if kind != "reminder":
+                notifications.append(turn)
+    return spent - set(notifications[-OPEN_NOTIFICATIONS:])
+
+
+def _spent_steps(window: Window, policy: Distill, focus: str) -> set[Turn]:
+    """Steps that an earlier cut left only markers of. Each is cheap, so they would pile up."""
+    held, wanted = holds.held_turns(window, policy), words(focus)
+    return {
+        turn
+        for turn in window.turns
+        if turn.results
+        and turn not in held
+        and all(
+            p.number in window.edits
+            and is_only_markers(window.text_of(p))
+            and p.words.isdisjoint(wanted)
+            for p in turn.results
+        )
+    }
+
+
+def _without_media(window: Window) -> Window:
+    edits = dict(window.edits)
+    for piece in window.pieces:
+        if piece.part.media and (piece.number not in edits or edits[piece.number].keeps_media):
+            lines = [window.text_of(piece), *media_markers(piece, window.folder)]
+            text = "\n".join(filter(None, lines))
+            edits[piece.number] = Edit(text, count_tokens(text))
+    return replace(window, edits=edits)
+
+
+def _host_text(turn: Turn) -> HostText | None:
+    return turn.pieces[0].part.host_text

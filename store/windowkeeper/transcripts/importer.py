@@ -1,0 +1,106 @@
+"""Storing what a file holds. Importing it again adds only what is new."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from windowkeeper.errors import HistoryConflictError, InputError
+from windowkeeper.ledger import conversations, messages
+from windowkeeper.ledger.bodies import valid_text
+from windowkeeper.ledger.store import Store
+from windowkeeper.step.append import Batch, Origin, append
+from windowkeeper.step.intake import checked_id, read_batch, take_messages
+from windowkeeper.transcripts import Transcript, read_transcript
+
+
+@dataclass(frozen=True)
+class Imported:
+    conversation: str
+    stored: int  # messages that were new
+    total: int
+    damaged_lines: tuple[int, ...]
+
+
+def import_file(
+    store: Store, path: str | os.PathLike[str], conversation: str | None, now: float
+) -> list[Imported]:
+    path, main = Path(path), read_transcript(path)
+    wanted = [(main, conversation)]
+    wanted += [(sub, conversation and f"{conversation}:{sub.agent}") for sub in main.subagents]
+    try:
+        for subagent in main.subagents:
+            read_batch(take_messages(subagent.messages), subagent.format)
+        return [
+            _store_unnamed(store, path, one, now)
+            if name is None
+            else store_transcript(store, one, name, now)
+            for one, name in wanted
+            if one.messages
+        ]
+    except HistoryConflictError:
+        raise HistoryConflictError(
+            f"{path} differs from what {conversation!r} holds; choose another id"
+        ) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def default_id(path: Path, transcript: Transcript) -> str:
+    stem = Path(path.name.removesuffix(".gz")).stem
+    steps = (transcript.host, transcript.session or stem, transcript.agent)
+    return valid_text(":".join(filter(None, steps)))
+
+
+def origin_of(transcript: Transcript) -> Origin:
+    project = transcript.project and valid_text(transcript.project)
+    return Origin(transcript.host, project, "saved") if transcript.host else Origin()
+
+
+def store_transcript(store: Store, transcript: Transcript, name: str, now: float) -> Imported:
+    batch = Batch(
+        take_messages(transcript.messages),
+        transcript.format,
+        origin_of(transcript),
+        at=0,
+        rewind=_may_rewind(store, transcript, checked_id(name)),
+        times=transcript.times,
+    )
+    row, _, stored = append(store, name, batch, now)
+    return Imported(name, stored, row.total, transcript.damaged_lines)
+
+
+def _store_unnamed(store: Store, path: Path, transcript: Transcript, now: float) -> Imported:
+    names = _candidate_ids(path, default_id(path, transcript))
+    while True:
+        name = next(names)
+        try:
+            return store_transcript(store, transcript, name, now)
+        except InputError:
+            if _lifetime(store, name) is None:  # so the fault is the file's
+                raise
+
+
+def _candidate_ids(path: Path, name: str) -> Iterator[str]:
+    yield name
+    place = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:6]
+    yield f"{name}-{place}"
+    yield from (f"{name}-{place}-{number}" for number in count(2))
+
+
+def _may_rewind(store: Store, transcript: Transcript, name: str) -> bool:
+    """Only a later state of the session that a conversation came from may supersede any of it."""
+    if not transcript.moments:
+        return bool(transcript.session) and name == default_id(Path(), transcript)
+    times = _lifetime(store, name)
+    return bool(times and times[0] in transcript.moments and times[1] <= max(transcript.moments))
+
+
+def _lifetime(store: Store, name: str) -> tuple[float, float] | None:
+    with store.reading() as db:
+        row = conversations.find(db, checked_id(name))
+        return messages.lifetime(db, row.id) if row else None

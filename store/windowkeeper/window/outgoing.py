@@ -1,0 +1,127 @@
+"""The window as messages, ready to send."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from operator import attrgetter
+
+from windowkeeper.formats import cache_marks
+from windowkeeper.formats.base import Format, Message
+from windowkeeper.window.notice import carries_notices
+from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.window import Gap, Window
+
+Item = Piece | Gap
+
+
+def messages_of(window: Window, marks: int = 0) -> list[Message]:
+    """Unedited messages are the window's own objects: copy them before handing them out.
+
+    `marks` is the most cache marks that the caller has sent at once.
+    """
+    format = window.format
+    items, edits = _items(window)
+    if format.system_precedes_model:
+        items = _float_system(items)
+    if format.thinking_needs_output:
+        items = _without_cut_off_thinking(items)
+    messages: list[Message] = []
+    last: Piece | None = None
+    for run in _runs(items):
+        if isinstance(run, Gap):
+            messages.append(format.user_message(run.text))
+            last = None
+            continue
+        message = _message(format, run, edits)
+        if last and _share_a_message(format, last, run[0]):
+            message = format.merge(messages.pop(), message)
+        messages.append(message)
+        last = run[-1]
+    return cache_marks.keep_newest(messages, marks) if marks else messages
+
+
+def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
+    """What is sent, in order, and the edits with the notices that go inside results."""
+    edits = dict(window.edits)
+    items: list[Item] = []
+    start = 0
+    for gap in sorted((gap for gap in window.gaps if gap.text), key=attrgetter("at")):
+        place = window.place_of(gap.at)
+        items += window.pieces[start:place]
+        start = place
+        before = window.back_from(place if gap.in_result else 0)
+        if carrier := next(filter(carries_notices, before), None):
+            old = edits.get(carrier.number) or Edit(carrier.part.text, 0, keeps_media=True)
+            text = "\n".join(filter(None, [old.text, gap.text]))
+            edits[carrier.number] = Edit(text, 0, old.keeps_media)
+        else:
+            items.append(gap)
+    return [*items, *window.pieces[start:]], edits
+
+
+def _runs(items: list[Item]) -> list[list[Piece] | Gap]:
+    """The gaps, and between them the neighbouring pieces of each message."""
+    runs: list[list[Piece] | Gap] = []
+    run: list[Piece] = []
+    for item in items:
+        if isinstance(item, Gap):
+            runs.append(item)
+            run = []
+        elif run and run[0].entry is item.entry:
+            run.append(item)
+        else:
+            runs.append(run := [item])
+    return runs
+
+
+def _float_system(items: list[Item]) -> list[Item]:
+    """Moves a system message past the gap behind it, to where the model speaks next."""
+    placed: list[Item] = []
+    waiting: list[Item] = []
+    has_begun = False
+    for item in items:
+        is_system = isinstance(item, Piece) and item.part.kind == "system"
+        has_begun = has_begun or not is_system
+        if isinstance(item, Piece) and item.by_model:
+            placed += waiting
+            waiting = []
+        (waiting if is_system and has_begun else placed).append(item)
+    return placed + waiting
+
+
+def _without_cut_off_thinking(items: list[Item]) -> list[Item]:
+    """A reply that reached its token limit while thinking has nothing else."""
+    kept: list[Item] = []
+    has_output = False
+    for item in reversed(items):
+        if isinstance(item, Gap) or item.part.kind != "thinking":
+            has_output = isinstance(item, Piece) and item.by_model
+        elif not has_output:
+            continue
+        kept.append(item)
+    return kept[::-1]
+
+
+def _share_a_message(format: Format, last: Piece, following: Piece) -> bool:
+    """Results of one step that came apart do, and system messages that a gap brought close."""
+    if format.system_precedes_model and last.part.kind == following.part.kind == "system":
+        plain = last.entry.message.keys() == following.entry.message.keys() == {"role", "content"}
+        return plain and following.number > last.number + 1
+    ends_in_result = format.results_share_message and last.anchor != last.number
+    # Words that came with results stay with them: alone, they would open a new turn of thinking.
+    parts = following.entry.parts if format.signs_prefix else [following.part]
+    return ends_in_result and not following.by_model and any(p.kind == "result" for p in parts)
+
+
+def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> Message:
+    entry = pieces[0].entry
+    message = entry.message
+    for piece in pieces:
+        if edit := edits.get(piece.number):
+            message = format.rewrite(message, piece.index, edit.text, edit.keeps_media)
+    if len(entry.parts) == 1:
+        return message
+    indexes = [piece.index for piece in pieces]
+    if not format.results_open_message:
+        indexes.sort()
+    return message if indexes == list(range(len(entry.parts))) else format.select(message, indexes)
