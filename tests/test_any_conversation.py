@@ -134,6 +134,7 @@ class Run:
         self.append(self.dialect.system("rule0") if self.format.startswith("openai") else [])
         self.append(self.dialect.user(self.words()))
         episodes = [self.use_tools] * 3 + [self.answer, self.late, self.orphan, self.instruct]
+        episodes += [self.interrupted]
         episodes += [self.rewind] * (self.retention == "conversation")
         episodes += {
             "anthropic": [self.server_tool, self.waiting_server_tool, self.running_tool],
@@ -173,6 +174,14 @@ class Run:
         self.append(self.dialect.user(self.words()))
         self.compact()
         self.append(self.dialect.results([(call, self.output())]))
+
+    def interrupted(self):
+        """The user stops a batch, and some of its calls never get a result."""
+        calls = [Call("build", f"c{next(self.numbers)}", tag) for tag in [self.tag()] * 2]
+        self.ask("", calls)
+        if self.chance(2):
+            self.append(self.dialect.results([(self.draw(st.sampled_from(calls)), self.output())]))
+        self.append(self.dialect.user(self.words()))
 
     def orphan(self):
         self.append(self.dialect.results([(Call("lost", "nobody"), self.words())]))

@@ -75,6 +75,17 @@ def test_in_python(keeper, dialect, budget, results):
         assert not ReadElidedTool(keeper, name)({"path": lost.recover_at}).startswith("Error: the")
 
 
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+@with_odd_results(15)
+def test_in_a_request(keeper, dialect, results):
+    name, history = next(names), []
+    for messages in steps(dialect, results):
+        history += messages
+        prepared = keeper.prepare_request(name, dialect.request(history), budget_tokens=600)
+        assert prepared.fits
+        check(dialect.name, prepared.request[dialect.messages_key], history)
+
+
 def test_over_mcp():
     with serving() as server:
 
@@ -89,6 +100,9 @@ def test_over_mcp():
                     window = json.loads(server.call("get_window", **name))
                     assert window["tokens"] <= 2000
                     check(dialect.name, window["messages"], history)
+                whole = {"conversation": next(names), "request": dialect.request(history)}
+                prepared = json.loads(server.call("prepare_request", **whole, budget_tokens=600))
+                check(dialect.name, prepared["request"][dialect.messages_key], history)
 
         play()
 

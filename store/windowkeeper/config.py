@@ -48,7 +48,9 @@ class ClaudeCode(Options):
 class Config(Options):
     FILE: ClassVar[str] = "config.toml"
 
-    defaults: dict[str, Any] = {}  # the policy options, which stand at the top of the file
+    defaults: dict[str, Any] = Field(
+        default_factory=dict
+    )  # the policy options, which stand at the top of the file
     summarizer: Endpoint | None = None
     claude_code: ClaudeCode = ClaudeCode()
     expire_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)

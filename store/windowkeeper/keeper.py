@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -23,7 +24,7 @@ from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreErr
 from windowkeeper.formats.base import Message, to_json
 from windowkeeper.home import find_home
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import conversations, messages
+from windowkeeper.ledger import conversations, messages, preambles
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals, folder_of
@@ -31,13 +32,16 @@ from windowkeeper.ledger.store import Store
 from windowkeeper.recall import listings, read, resume, search
 from windowkeeper.recall.query import Query
 from windowkeeper.step import admit, host_window
-from windowkeeper.step.append import Appended, Batch, Origin, append
+from windowkeeper.step.append import Appended, append
+from windowkeeper.step.batch import Batch, OnDifference, Origin
 from windowkeeper.step.compact import Compacted, compact
-from windowkeeper.step.intake import checked_id, copied, plain, take_messages, take_object
+from windowkeeper.step.intake import Recent, checked_id, copied, plain, take_messages, take_object
+from windowkeeper.step.prepare import Prepared, prepare
+from windowkeeper.step.request import Request
 from windowkeeper.strategies.admit import Limit
 from windowkeeper.strategies.drop import is_over
 from windowkeeper.transcripts import Transcript, importer
-from windowkeeper.window.outgoing import messages_of
+from windowkeeper.window.outgoing import stored_messages
 from windowkeeper.window.policy import Distill, Policy, Summarizer, build_policy
 from windowkeeper.window.read_backs import is_read_back
 from windowkeeper.window.record import WindowRecord
@@ -68,6 +72,7 @@ class WindowKeeper:
         self.home = find_home(home)
         self.config = load_config(self.home)
         self._store = Store(self.home, lock_timeout_seconds)
+        self._recent = Recent()
         self._clock = clock
         self._summarizer = summarizer
         self._summarizers: dict[str, Summarizer] = {}  # the part of a policy that no row can hold
@@ -84,6 +89,48 @@ class WindowKeeper:
         self._store.close()
 
     # A window that we make
+
+    def prepare_request(
+        self,
+        conversation: str,
+        request: Mapping[str, Any],
+        *,
+        format: str | None = None,
+        usage: object = None,
+        host: str | None = None,
+        policy: Policy | None = None,
+        **options: Any,
+    ) -> Prepared:
+        """The request to send in place of this one, which has the whole history.
+
+        `usage` is the provider's report on the call before. The policy is the one given, or these
+        options merged into the remembered one.
+        """
+        name, given = checked_id(conversation), Request(request, format, usage, Origin(host))
+        return self._prepare(name, given, policy, options, "prepare_request")
+
+    def _prepare(
+        self, name: str, request: Request, given: object, options: Mapping[str, Any], door: str
+    ) -> Prepared:
+        with self._store.reading() as db:
+            row = conversations.find(db, name)
+        policy = self._chosen_policy(name, row, given, options, door)
+        is_named = "thinking" in policy.model_fields_set if given else options.get("thinking")
+        if not is_named:
+            policy = policy.model_copy(update={"thinking": request.thinking})
+        taken = self._recent.take(name, request.messages)
+        batch = request.batch(taken, row.format if row else None, policy)
+        prepared = prepare(self._store, name, request, batch, policy, self._clock())
+        self._expire_daily()
+        return prepared
+
+    async def aprepare_request(
+        self, conversation: str, request: Mapping[str, Any], **arguments: Any
+    ) -> Prepared:
+        """`prepare_request` in a worker thread, for asyncio and trio."""
+        from anyio.to_thread import run_sync
+
+        return await run_sync(partial(self.prepare_request, conversation, request, **arguments))
 
     def append_messages(
         self,
@@ -102,8 +149,11 @@ class WindowKeeper:
         provider's report on the latest model step. `host` names the host that wrote them.
         """
         report = None if usage is None else take_object(usage, "usage")
-        batch = Batch(take_messages(messages), format, Origin(host), report, at, rewind)
-        row, window, stored = append(self._store, checked_id(conversation), batch, self._clock())
+        name = checked_id(conversation)
+        taken = self._recent.take(name, messages) if at == 0 else take_messages(messages)
+        on_difference: OnDifference = "rewind" if rewind else "take system prompt"
+        batch = Batch(taken, format, Origin(host), report, at, on_difference)
+        row, window, stored, _ = append(self._store, name, batch, self._clock())
         self._expire_daily()
         return Appended(stored, row.total, window.tokens)
 
@@ -114,14 +164,8 @@ class WindowKeeper:
 
         `focus` is text that `distill` should favour lines about.
         """
-        if policy is None:
-            policy = self.policy(conversation, options)
-        elif options or type(policy) is Policy or not isinstance(policy, Policy):
-            fault = "give either options or one policy, such as Distill(budget_tokens=8000)"
-            raise PolicyError("compact_window", [fault])
-        if summarizer := getattr(policy, "summarizer", None):
-            self._summarizers[conversation] = summarizer
         row, window = self._store.snapshot(checked_id(conversation))
+        policy = self._chosen_policy(conversation, row, policy, options, "compact_window")
         _, window, record = compact(self._store, row, window, policy, self._clock(), focus)
         return Compacted(window.tokens, not is_over(window, policy), record)
 
@@ -129,13 +173,28 @@ class WindowKeeper:
         self, conversation: str | None, options: Mapping[str, Any], door: str = "compact_window"
     ) -> Policy:
         """The policy that these options make for a conversation. Errors name `door`."""
-        remembered, defaults = None, self.config.policy_defaults()
+        row = None
         if conversation is not None:
             with self._store.reading() as db:
-                remembered = conversations.require(db, checked_id(conversation)).options
-        if summarizer := self._summarizers.get(conversation or "", self._summarizer):
+                row = conversations.require(db, checked_id(conversation))
+        return self._chosen_policy(conversation or "", row, None, options, door)
+
+    def _chosen_policy(
+        self, name: str, row: Row | None, given: object, options: Mapping[str, Any], door: str
+    ) -> Policy:
+        if given is not None:
+            if options or type(given) is Policy or not isinstance(given, Policy):
+                fault = "give either options or one policy, such as Distill(budget_tokens=8000)"
+                raise PolicyError(door, [fault])
+            if summarizer := getattr(given, "summarizer", None):
+                self._summarizers[name] = summarizer
+            return given
+        defaults = self.config.policy_defaults()
+        if summarizer := self._summarizers.get(name, self._summarizer):
             defaults["summarizer"] = summarizer
-        policy = build_policy(door, options, remembered, defaults)
+        policy = build_policy(door, options, row.options if row else None, defaults)
+        if options.get("summarizer"):
+            self._summarizers[name] = options["summarizer"]
         needs_sdk = isinstance(getattr(policy, "summarizer", None), Endpoint)
         if needs_sdk and not importlib.util.find_spec("openai"):
             raise PolicyError(door, ["the summariser needs windowkeeper's `summarize` extra"])
@@ -150,8 +209,10 @@ class WindowKeeper:
         """
         row, window = self._store.snapshot(checked_id(conversation), at)
         self._store.restore_files(row, window)
-        sent = messages_of(window, row.marks)
-        return WindowView(row.format, window.tokens, copied(sent) if copy else sent)
+        sent = stored_messages(window, row.marks)
+        return WindowView(
+            row.format and window.format.name, window.tokens, copied(sent) if copy else sent
+        )
 
     # One result at a time
 
@@ -244,14 +305,15 @@ class WindowKeeper:
     # Files
 
     def compact_file(
-        self, path: Path, transcript: Transcript, policy: Policy
-    ) -> tuple[str, Compacted]:
-        """Compacts a stored copy of what a file holds. Returns the copy's id too."""
+        self, path: Path, transcript: Transcript, options: Mapping[str, Any], door: str
+    ) -> tuple[str, Prepared]:
+        """`prepare_request` on a stored copy of what a file holds. Returns the copy's id too."""
+        body, policy = importer.request_in(transcript), self.policy(None, options, door)
         # Each file and policy has its own conversation, since a dropped turn stays dropped.
-        identity = ascii([transcript.messages, transcript.format, policy.model_dump()]).encode()
+        identity = ascii([body, transcript.format, policy.model_dump()]).encode()
         name = f"{importer.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
-        importer.store_transcript(self._store, transcript, name, self._clock())
-        return name, self.compact_window(name, policy)
+        request = Request(body, transcript.format, origin=importer.origin_of(transcript))
+        return name, self._prepare(checked_id(name), request, None, options, door)
 
     def import_file(
         self, path: str | os.PathLike[str], conversation: str | None = None
@@ -369,7 +431,8 @@ class WindowKeeper:
     def export(self, conversation: str) -> list[Message]:
         """The ledger's messages as they were given, less any that were superseded or discarded."""
         with self._store.reading() as db:
-            return list(messages.export(db, conversations.require(db, checked_id(conversation)).id))
+            row = conversations.require(db, checked_id(conversation))
+            return [*preambles.current(db, row, exact=True).messages, *messages.export(db, row.id)]
 
     def _row(self, db: Connection, conversation: str) -> Row:
         """The conversation with this id, or marker: behind `wrap`, a model never sees an id."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -43,6 +44,7 @@ class Options(BaseModel):
             raise PolicyError(door, error.faults) from None
 
     @classmethod
+    @cache
     def schemas(cls) -> dict[str, Schema]:
         return {name: schema_of(field, field.title) for name, field in cls.model_fields.items()}
 

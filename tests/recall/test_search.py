@@ -168,7 +168,7 @@ def test_the_tool_stays_in_one_conversation_unless_asked(keeper):
 
 
 @pytest.mark.parametrize(
-    ("flags", "tools", "tokens"), [((), 8, 1400), (("--tools=agent",), 5, 500)]
+    ("flags", "tools", "tokens"), [((), 9, 1400), (("--tools=agent",), 5, 500)]
 )
 def test_the_definitions_stay_within_their_tokens(flags, tools, tokens):
     with serving("serve", *flags) as session:

@@ -16,7 +16,7 @@ AGENT_TOOLS = {
     "search_history",
     "list_window_records",
 }
-ALL_TOOLS = AGENT_TOOLS | {"append_messages", "get_window", "list_conversations"}
+ALL_TOOLS = AGENT_TOOLS | {"prepare_request", "append_messages", "get_window", "list_conversations"}
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +97,7 @@ def test_definitions_are_small_and_say_what_each_tool_does(server):
     assert all(tool.title and tool.description for tool in tools.values())
     writers = {n: t.annotations for n, t in tools.items() if not t.annotations.read_only_hint}
     assert {n: hints.destructive_hint for n, hints in writers.items()} == {
+        "prepare_request": True,
         "append_messages": False,
         "compact_window": True,
     }

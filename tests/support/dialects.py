@@ -38,13 +38,22 @@ def b64(content):
 
 
 class Dialect:
-    text_type = "text"
+    text_type, messages_key, system_key = "text", "messages", None
 
     def user(self, text):
         return [{"role": "user", "content": text}]
 
     def system(self, text):
         return [{"role": "system", "content": text}]
+
+    def request(self, history, system=None, tools=()):
+        """A body for the provider. `tools` are pairs of a name and a description."""
+        body = {"model": "mock", self.messages_key: list(history)}
+        if system and self.system_key:
+            body[self.system_key] = system
+        elif system:
+            body[self.messages_key][:0] = self.system(system)
+        return body | ({"tools": [self.tool(*pair) for pair in tools]} if tools else {})
 
     def content(self, output):
         """A result's text, or its blocks in this format."""
@@ -69,6 +78,9 @@ class Dialect:
 
 class Chat(Dialect):
     name = "openai-chat"
+
+    def tool(self, name, description):
+        return {"type": "function", "function": {"name": name, "description": description}}
 
     def step(self, text, calls=(), signature=None):
         message = {"role": "assistant", "content": text or None}
@@ -102,7 +114,10 @@ class Chat(Dialect):
 
 class Responses(Dialect):
     name = "openai-responses"
-    text_type = "input_text"
+    text_type, messages_key, system_key = "input_text", "input", "instructions"
+
+    def tool(self, name, description):
+        return {"type": "function", "name": name, "description": description}
 
     def step(self, text, calls=(), signature=None):
         number, items = next(_numbers), []
@@ -133,7 +148,10 @@ class Responses(Dialect):
 
 
 class Anthropic(Dialect):
-    name = "anthropic"
+    name, system_key = "anthropic", "system"
+
+    def tool(self, name, description):
+        return {"name": name, "description": description, "input_schema": {"type": "object"}}
 
     def step(self, text, calls=(), signature=None):
         content = []
@@ -164,7 +182,10 @@ class Anthropic(Dialect):
 
 
 class Gemini(Dialect):
-    name = "gemini"
+    name, messages_key, system_key = "gemini", "contents", "systemInstruction"
+
+    def tool(self, name, description):
+        return {"functionDeclarations": [{"name": name, "description": description}]}
 
     def __init__(self, snake_case=False):
         self.snake_case = snake_case

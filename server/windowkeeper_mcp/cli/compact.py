@@ -12,8 +12,6 @@ from windowkeeper import (
     Compacted,
     InputError,
     NotFoundError,
-    Policy,
-    Transcript,
     WindowKeeper,
     counted,
     read_transcript,
@@ -47,18 +45,16 @@ def compact(source: str, output: Path | None, as_json: bool, **options: Any) -> 
         _check_output(output, Path(source) if is_file else None, as_json)
     with WindowKeeper() as keeper:
         if is_file:
-            policy = keeper.policy(None, options, DOOR)
-            transcript = read_transcript(source)
-            name, outcome = _compact_file(keeper, Path(source), transcript, policy)
+            name, outcome, window = _compact_file(keeper, Path(source), options)
         else:
-            name, transcript = source, Transcript([])
             try:
-                policy = keeper.policy(name, options, DOOR)
+                policy = keeper.policy(name := source, options, DOOR)
             except NotFoundError as error:
                 raise NotFoundError(f"{source!r:.200} is not a file, and {error}") from None
             outcome = keeper.compact_window(name, policy)
+            window = keeper.get_window(name).messages
         if output:
-            _write(output, transcript.with_messages(keeper.get_window(name).messages))
+            _write(output, window)
         if as_json:
             print_json({"conversation": name, **vars(outcome)})
         elif output != STDOUT:
@@ -76,15 +72,20 @@ def _check_output(output: Path, source: Path | None, as_json: bool) -> None:
 
 
 def _compact_file(
-    keeper: WindowKeeper, path: Path, transcript: Transcript, policy: Policy
-) -> tuple[str, Compacted]:
+    keeper: WindowKeeper, path: Path, options: dict[str, Any]
+) -> tuple[str, Compacted, object]:
+    """The stored copy's id, the outcome, and the window in the shape that the file has."""
+    keeper.policy(None, options, DOOR)  # a wrong flag is refused before a large file is read
+    transcript = read_transcript(path)
     if not transcript.messages:
         raise InputError(f"{path} has no messages")
     warn_of_damage(path, transcript.damaged_lines)
     try:
-        return keeper.compact_file(path, transcript, policy)
+        name, prepared = keeper.compact_file(path, transcript, options, DOOR)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    window = prepared.request if transcript.body else next(iter(prepared.request.values()))
+    return name, Compacted(prepared.tokens, prepared.fits, prepared.record), window
 
 
 def _write(output: Path, window: object) -> None:

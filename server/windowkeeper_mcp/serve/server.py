@@ -122,10 +122,9 @@ def _result(reply: object) -> types.CallToolResult:
 
 def _check(tool: Tool, given: dict[str, Any], agent: bool) -> None:
     """The SDK would ignore a misspelt argument. The keeper checks a policy's options."""
-    if agent and (unknown := sorted(given.keys() - set(shown := tool.agent_arguments or ()))):
-        allowed = ", ".join(shown)
-        raise InputError(
-            f"{tool.name}: there is no argument {unknown[0]!r:.60}; allowed: {allowed}"
-        )
-    own = given.keys() & tool.arguments.model_fields if tool.takes_policy else given
+    known = tool.schemas(agent)
+    if unknown := [name for name in given if name not in known]:
+        fault = f"there is no argument {unknown[0]!r:.60}; allowed: {', '.join(known)}"
+        raise InputError(f"{tool.name}: {fault}")
+    own = given.keys() & tool.arguments.model_fields
     tool.arguments.checked(tool.name, {name: given[name] for name in own})

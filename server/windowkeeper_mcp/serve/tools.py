@@ -39,10 +39,17 @@ class Paged(Options):
     cursor: str | None = None
 
 
-class Append(Named):
-    messages: Messages
+class Step(Named):
     format: Format | None = None
     usage: dict[str, Any] | None = Field(default=None, title="the provider's, as received")
+
+
+class Prepare(Step):
+    request: dict[str, Any]
+
+
+class Append(Step):
+    messages: Messages
     at: int | None = Field(default=None, title="position of the first; stored ones are skipped")
     rewind: bool = Field(default=False, title="supersede stored messages that differ")
 
@@ -85,10 +92,6 @@ class Tool:
         return [name for name, info in self.arguments.model_fields.items() if info.is_required()]
 
 
-def _compact_window(keeper: WindowKeeper, /, conversation: str, **options: Any) -> object:
-    return keeper.compact_window(conversation, keeper.policy(conversation, options))
-
-
 def _list_dropped_tools(keeper: WindowKeeper, **arguments: Any) -> object:
     lost = keeper.list_dropped_tools(**arguments)
     return lost if lost.cursor else {"tools": lost.tools, "results": lost.results}
@@ -99,6 +102,15 @@ def _search_history(keeper: WindowKeeper, **arguments: Any) -> str:
 
 
 TOOLS = [
+    Tool(
+        "prepare_request",
+        "Prepare request",
+        "For an agent loop: give the request body with the whole history, and get the one to send.",
+        WindowKeeper.prepare_request,
+        Prepare,
+        takes_policy=True,
+        hints={"destructiveHint": True},  # under retention="discard"
+    ),
     Tool(
         "append_messages",
         "Append messages",
@@ -111,7 +123,7 @@ TOOLS = [
         "compact_window",
         "Compact window",
         "Shrink the window when it grows large. What leaves gets a marker to read it back by.",
-        _compact_window,
+        WindowKeeper.compact_window,
         Own,
         takes_policy=True,
         hints={"destructiveHint": True},  # under retention="discard"

@@ -92,7 +92,8 @@ def _shares(db: Connection, row: Row, window: Window) -> list[Share]:
     in_window = Counter({"(notices)": sum(gap.tokens for gap in window.gaps)})
     for piece in window.pieces:
         in_window[source(piece.part.kind, piece.tool)] += window.tokens_of(piece)
-    in_ledger: Counter[str] = Counter()
+    in_ledger = Counter({"(system prompt and tools)": window.preamble.tokens})
+    in_window += in_ledger
     for kind, tool, tokens in usage.tokens_by_source(db, row):
         in_ledger[source(kind, tool)] += tokens
     shares = [Share(name, in_window[name], in_ledger[name]) for name in in_window + in_ledger]

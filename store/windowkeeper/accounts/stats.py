@@ -6,11 +6,11 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from itertools import accumulate
+from itertools import pairwise
 from pathlib import Path
 
 from windowkeeper.accounts.price import CACHE_READ, CACHE_WRITE, price
-from windowkeeper.ledger import records, usage
+from windowkeeper.ledger import preambles, records, usage
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.window.record import WindowRecord
@@ -36,6 +36,7 @@ class ModelCall:
     measured_tokens: int | None  # the provider's count of the whole prompt
     unmanaged_tokens: int
     only_reads_back: bool
+    lost_cache: bool  # the caller had changed the start of its prompt
 
 
 @dataclass(frozen=True)
@@ -103,16 +104,19 @@ def account(db: Connection, home: Path, row: Row) -> Account:
     reading_steps = back.whole_steps
     if row.kind == "saved":
         # The host sent its own window, whatever was done to ours.
-        said, reading_steps = _sent_whole(said), set()
+        said = [message._replace(window_tokens=message.whole_tokens) for message in said]
+        reading_steps = set()
         on_arrival = rewritten = only_ours = Counter()
     calls = _calls(said, on_arrival, rewritten, only_ours, reading_steps)
     costs = [record.summary for record in made if record.summary]
     summarizer = sum((c.get("input_tokens") or 0) + (c.get("output_tokens") or 0) for c in costs)
     sent = sum(call.tokens for call in calls)
     bill = round(price(sent, sum(call.cached_tokens for call in calls))) + summarizer
-    # Left alone, each prompt is the start of the next, so all but the last are read from cache.
-    unmanaged = [call.unmanaged_tokens for call in calls if not call.only_reads_back]
-    unmanaged_bill = round(price(sum(unmanaged), sum(unmanaged[:-1])))
+    # Left alone, each prompt is the start of the next, unless the caller changed it.
+    made_anyway = [call for call in calls if not call.only_reads_back]
+    unmanaged = [call.unmanaged_tokens for call in made_anyway]
+    cached = sum(a.unmanaged_tokens for a, b in pairwise(made_anyway) if not b.lost_cache)
+    unmanaged_bill = round(price(sum(unmanaged), cached))
     savings = Savings(
         model_calls=len(calls),
         records=len(made),
@@ -125,15 +129,8 @@ def account(db: Connection, home: Path, row: Row) -> Account:
         unmanaged_bill=unmanaged_bill,
         saved=unmanaged_bill - bill,
     )
-    return Account(calls, made, savings, sum(m.tokens for m in said) - only_ours.total())
-
-
-def _sent_whole(said: list[usage.MessageSize]) -> list[usage.MessageSize]:
-    sizes = accumulate((message.tokens for message in said), initial=0)
-    return [
-        message if message.window_tokens is None else message._replace(window_tokens=size)
-        for message, size in zip(said, sizes, strict=False)
-    ]
+    preamble = preambles.current(db, row)
+    return Account(calls, made, savings, preamble.tokens + row.history_tokens - only_ours.total())
 
 
 def _calls(
@@ -145,15 +142,15 @@ def _calls(
 ) -> list[ModelCall]:
     """`only_ours` are the ledger's tokens that no unmanaged prompt would have had."""
     calls: list[ModelCall] = []
-    unmanaged = new = previous = 0
-    for iteration, tokens, sent, measured in said:
+    ours = new = previous = 0
+    for iteration, tokens, sent, measured, whole, lost_cache in said:
         if sent is not None:
             before = iteration - 1
-            unmanaged += new - only_ours[before]
+            ours += only_ours[before]
             fresh = new - shortened[before] + rewritten[before]
-            cached = max(0, min(previous, sent - fresh))
-            only_reads = iteration in reading_steps
-            calls.append(ModelCall(iteration, sent, cached, measured, unmanaged, only_reads))
+            cached = 0 if lost_cache else max(0, min(previous, sent - fresh))
+            facts = ((whole or 0) - ours, iteration in reading_steps, bool(lost_cache))
+            calls.append(ModelCall(iteration, sent, cached, measured, *facts))
             new, previous = 0, sent
         new += tokens
     return calls

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import anthropic
@@ -20,30 +20,40 @@ FORMATS: dict[str, Format] = {
 
 def format_named(name: str | None) -> Format:
     """Plain text messages, which leave the format open, read the same as Chat Completions."""
-    if name is not None and name not in FORMATS:
+    if name is not None and name not in list(FORMATS):
         raise InputError(f"format is {name!r:.60}; allowed: {', '.join(FORMATS)}")
     return FORMATS[name or OpenAIChat.name]
 
 
-def settle_format(name: str | None, messages: Iterable[Message]) -> str | None:
-    """The format that these messages settle, given the one that is known so far."""
+class Claim(NamedTuple):
+    """What one message says about its format."""
+
+    formats: tuple[str, ...]  # those that alone have something in it
+    suits_gateways: bool  # they take Anthropic's thinking and media blocks inside chat messages
+
+
+def claim_of(message: Message) -> Claim:
+    types = block_types(message)
+    claimants = tuple(format.name for format in FORMATS.values() if format.claims(message))
+    return Claim(claimants, bool(types) and types <= {"text", *anthropic.OWN_BLOCKS})
+
+
+def fits_format(name: str, claim: Claim) -> bool:
+    is_borrowed = name == OpenAIChat.name and claim.suits_gateways
+    return not claim.formats or name in claim.formats or is_borrowed
+
+
+def settle_format(name: str | None, claims: Sequence[Claim]) -> str | None:
+    """The format that some messages settle, given the one that is known so far."""
     format_named(name)
-    for index, message in enumerate(messages):
-        claimants = [format.name for format in FORMATS.values() if format.claims(message)]
-        if claimants and name is None:
-            name = claimants[0]
-        elif claimants and name not in claimants and not _borrows_blocks(name, message):
+    for claim in dict.fromkeys(claims):
+        name = name or next(iter(claim.formats), None)
+        if name and not fits_format(name, claim):
             raise InputError(
-                f"messages[{index}] is in the {claimants[0]} format, but the conversation is in "
-                f"{name}"
+                f"messages[{claims.index(claim)}] is in the {claim.formats[0]} format, but the "
+                f"conversation is in {name}"
             )
     return name
-
-
-def _borrows_blocks(name: str | None, message: Message) -> bool:
-    """Gateways take Anthropic's thinking and media blocks inside chat messages."""
-    types = block_types(message)
-    return name == OpenAIChat.name and bool(types) and types <= {"text", *anthropic.OWN_BLOCKS}
 
 
 def prompt_tokens(name: str | None, usage: Mapping[str, Any]) -> int:

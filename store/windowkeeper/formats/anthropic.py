@@ -16,6 +16,8 @@ PROMPT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 
 class Anthropic(Format):
     name = "anthropic"
+    preamble_keys = ("tools", "system")
+    opens_with_user = True
     results_share_message = True
     results_open_message = True
     signs_prefix = True
@@ -26,6 +28,9 @@ class Anthropic(Format):
         return "output_config" in message or any(
             kind in OWN_BLOCKS or kind.endswith(("tool_use", "tool_result")) for kind in kinds
         )
+
+    def claims_request(self, request: Mapping[str, Any]) -> bool:
+        return bool(request.get("system")) or "input_schema" in base.tool_keys(request)
 
     def read(self, message: Message) -> list[Part]:
         kind = base.role_kind(message, ROLES)
@@ -40,6 +45,10 @@ class Anthropic(Format):
             content = base.rewritten_content(old.get("content"), new, keep_media, _block)
             return self.with_block(message, index, {**old, "content": content})
         return self.in_place_of(message, index, new)
+
+    def no_result(self, message: Message, call: Part, text: str) -> Message:
+        result = {"type": "tool_result", "tool_use_id": call.call_id, "content": text}
+        return {"role": "user", "content": [result | {"is_error": True}]}
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         match usage:

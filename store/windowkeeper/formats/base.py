@@ -38,6 +38,7 @@ class Part:
     editable: bool = False  # its content may be replaced by text
     hosted: bool = False  # a call or result that the provider runs, inside a model message
     running: bool = False  # a result that leaves its call open
+    may_wait: bool = False  # a call that the provider lets stay unanswered
     pinned: bool = False  # the provider needs it in every later request
     host_text: HostText | None = None
     quotes_user: bool = False  # a result that carries the user's words
@@ -49,6 +50,8 @@ class Part:
 
 class Format(ABC):
     name: ClassVar[str]
+    messages_key: ClassVar[str] = "messages"  # in a request
+    preamble_keys: ClassVar[tuple[str, ...]]  # the fields with the system prompt and the tools
     blocks_key: ClassVar[str] = "content"
     joins_model_messages: ClassVar[bool] = True  # neighbouring model messages are one step
     results_follow_calls: ClassVar[bool] = True  # nothing may stand between them
@@ -57,6 +60,7 @@ class Format(ABC):
     signs_prefix: ClassVar[bool] = False  # an edit invalidates the thinking that follows it
     thinking_needs_output: ClassVar[bool] = False  # it is refused without what it led to
     system_precedes_model: ClassVar[bool] = False  # no user message may follow a system one
+    opens_with_user: ClassVar[bool] = False  # a call cannot be the first message
 
     @abstractmethod
     def claims(self, message: Message) -> bool:
@@ -76,6 +80,17 @@ class Format(ABC):
 
     @abstractmethod
     def tool_definition(self, name: str, description: str, schema: Block) -> Block: ...
+
+    @abstractmethod
+    def no_result(self, message: Message, call: Part, text: str) -> Message | None:
+        """A message that answers a call of `message` with this text, if text can answer it."""
+
+    def claims_request(self, request: Mapping[str, Any]) -> bool:
+        """Whether its fields beside the messages show that it is in this format."""
+        return False
+
+    def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
+        return [request.get(key) for key in self.preamble_keys]
 
     def user_message(self, text: str) -> Message:
         return {"role": "user", "content": text}
@@ -138,6 +153,12 @@ def block_types(message: Message) -> set[str]:
     content = message.get("content")
     blocks = content if isinstance(content, list) else []
     return {str(block.get("type")) for block in blocks if isinstance(block, dict)}
+
+
+def tool_keys(request: Mapping[str, Any]) -> set[str]:
+    tools = request.get("tools")
+    listed = tools if isinstance(tools, list | tuple) else []
+    return {key for tool in listed if isinstance(tool, Mapping) for key in tool}
 
 
 def role_kind(message: Message, kinds: Mapping[str, Kind]) -> Kind:

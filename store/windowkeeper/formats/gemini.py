@@ -27,6 +27,9 @@ SHORT_ERROR = 400  # characters up to which an error stays beside a shortened ou
 
 class Gemini(Format):
     name = "gemini"
+    messages_key = "contents"
+    preamble_keys = ("tools", "systemInstruction", "system_instruction")
+    opens_with_user = True
     blocks_key = "parts"
     results_share_message = True
 
@@ -51,6 +54,17 @@ class Gemini(Format):
             short = len(base.to_json(response["error"])) <= SHORT_ERROR
             result["response"]["error"] = response["error"] if short else "see output"
         return self.with_block(message, index, {**old, key: result})
+
+    def no_result(self, message: Message, call: Part, text: str) -> Message:
+        is_snake_case = any(part.get("function_call") for part in message["parts"])
+        answered = {"id": call.call_id} if call.call_id else {}
+        result = {"name": call.name, **answered, "response": {"error": text}}
+        key = "function_response" if is_snake_case else "functionResponse"
+        return {"role": "user", "parts": [{key: result}]}
+
+    def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
+        # The Python SDK has them in `config`, which may be an object of its own.
+        return super().preamble_fields({**dict(request.get("config") or {}), **request})
 
     def merge(self, first: Message, second: Message) -> Message:
         return {**first, "parts": first["parts"] + second["parts"]}

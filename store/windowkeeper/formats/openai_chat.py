@@ -23,6 +23,7 @@ THINKING_KEYS = ("reasoning_content", "reasoning")  # as compatible servers call
 
 class OpenAIChat(Format):
     name = "openai-chat"
+    preamble_keys = ("tools", "functions")
     joins_model_messages = False
 
     def claims(self, message: Message) -> bool:
@@ -31,6 +32,13 @@ class OpenAIChat(Format):
             or not OWN_KEYS.isdisjoint(message)
             or not OWN_BLOCKS.isdisjoint(base.block_types(message))
         )
+
+    def claims_request(self, request: Mapping[str, Any]) -> bool:
+        first = request["messages"][0]
+        opens_with_system = (
+            isinstance(first, Mapping) and ROLES.get(str(first.get("role"))) == "system"
+        )
+        return opens_with_system or "function" in base.tool_keys(request)
 
     def read(self, message: Message) -> list[Part]:
         kind = base.role_kind(message, ROLES)
@@ -49,6 +57,12 @@ class OpenAIChat(Format):
             return self.in_place_of(message, index, block)
         content = base.rewritten_content(message["content"], block, keep_media, _block)
         return {**message, "content": content}
+
+    def no_result(self, message: Message, call: Part, text: str) -> Message:
+        if message.get("function_call") and not call.call_id:
+            return {"role": "function", "name": call.name, "content": text}
+        answered = {"tool_call_id": call.call_id} if call.call_id else {}
+        return {"role": "tool", **answered, "content": text}
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         return base.whole_number(usage, "prompt_tokens")

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from windowkeeper.errors import InputError
 from windowkeeper.formats import base, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
@@ -23,6 +22,14 @@ TEXT_OUTPUTS = {
     "local_shell_call_output",
     "apply_patch_call_output",
 }
+# The API refuses these without an output. Of a kind that is new to us, we cannot say.
+ANSWERED_CALLS = {
+    "apply_patch_call",
+    "computer_call",
+    "local_shell_call",
+    "shell_call",
+    "tool_search_call",
+}
 PINNED = {"compaction", "item_reference", "mcp_list_tools"}
 SETTINGS = ("additional_tools", "configuration_update")  # they hold for all later steps
 HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
@@ -30,6 +37,8 @@ HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
 
 class OpenAIResponses(Format):
     name = "openai-responses"
+    messages_key = "input"
+    preamble_keys = ("tools", "instructions")
     thinking_needs_output = True
     results_follow_calls = False
 
@@ -64,6 +73,16 @@ class OpenAIResponses(Format):
         output = base.rewritten_content(message["output"], block, keep_media, _block)
         return {**message, "output": output}
 
+    def no_result(self, message: Message, call: Part, text: str) -> Message | None:
+        answers: dict[str, Message] = {
+            "function_call": {"output": text},
+            "custom_tool_call": {"output": text},
+            "apply_patch_call": {"output": text, "status": "failed"},
+        }
+        if (answer := answers.get(message["type"])) is None:
+            return None
+        return {"type": f"{message['type']}_output", "call_id": call.call_id, **answer}
+
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         return base.whole_number(usage, "input_tokens")
 
@@ -75,8 +94,6 @@ class OpenAIResponses(Format):
 def _item(item: Message, kind: str) -> Part:
     name, call_id = base.optional_text(item, "name"), base.optional_text(item, "call_id")
     match item:
-        case {"type": "human" | "ai" | "system" | "tool"}:
-            raise InputError("it is a LangChain message: use convert_to_openai_messages first")
         case {"type": "reasoning"}:
             notes = [key for key in ("summary", "content") if item.get(key)]
             text = "\n".join(str(b.get("text", "")) for k in notes for b in base.objects(item, k))
@@ -84,9 +101,10 @@ def _item(item: Message, kind: str) -> Part:
             return Part("thinking", text, unseen_tokens=max(0, sealed - len(text) // 4))
         case {"type": "function_call" | "custom_tool_call"}:
             text = base.field(item, "arguments" if kind == "function_call" else "input", str)
-            return Part("call", text, base.field(item, "name", str) or None, call_id)
+            name = base.field(item, "name", str) or None
+            return Part("call", text, name, call_id, may_wait=bool(item.get("async")))
         case {"type": "mcp_approval_request", "id": str(request)}:
-            return base.opaque("call", item, name=name, call_id=request)
+            return base.opaque("call", item, name=name, call_id=request, may_wait=True)
         case {"type": "mcp_approval_response", "approval_request_id": str(request)}:
             return base.opaque("result", item, call_id=request)
         case {"type": "mcp_call", "approval_request_id": str(request)} | {
@@ -102,7 +120,8 @@ def _item(item: Message, kind: str) -> Part:
         return replace(output, hosted=hosted)
     if call_id:
         name = name or kind.removesuffix("_call")
-        return base.opaque("call", item, name=name, call_id=call_id, hosted=hosted)
+        facts = {"hosted": hosted, "may_wait": hosted or kind not in ANSWERED_CALLS}
+        return base.opaque("call", item, name=name, call_id=call_id, **facts)
     return base.opaque("system" if kind in SETTINGS else "reply", item, pinned=kind in PINNED)
 
 

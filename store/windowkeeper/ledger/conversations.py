@@ -27,7 +27,11 @@ class Row:
     kind: Kind
     policy: str | None  # JSON
     total: int  # messages, less the superseded ones
+    history_tokens: int  # of those messages
+    history_version: int  # rises when they change
     tokens: int  # of the window
+    preamble: str | None  # JSON: the ids of its texts
+    lost_cache: bool  # the caller has changed the start of its prompt since the last model call
     iteration: int
     last_part: int
     marks: int  # the most cache marks that one call brought
@@ -84,6 +88,13 @@ def create(db: Connection, name: str, now: float) -> Row:
     insert = "INSERT INTO conversations (name, created_at, updated_at) VALUES (?1, ?2, ?2)"
     db.execute(insert, [name, timestamp(now)])
     return require(db, name)
+
+
+def save(db: Connection, row: Row) -> Row:
+    fixed = ("id", "name", "created_at", "version")
+    return update(
+        db, row, **{f.name: getattr(row, f.name) for f in fields(Row) if f.name not in fixed}
+    )
 
 
 def update(db: Connection, row: Row, **changes: Any) -> Row:

@@ -16,7 +16,7 @@ from pathlib import Path
 from windowkeeper.ledger import bodies, trigrams
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
-from windowkeeper.ledger.stretches import parts_of
+from windowkeeper.ledger.messages import SET_ASIDE, SUPERSEDED, parts_of
 from windowkeeper.window.window import Window
 
 _OWNED = "conversation_id = ?1"
@@ -34,8 +34,11 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     """Erases the dropped parts' turns, and any that left before `discard` was chosen."""
     if any(gap.span for gap in window.gaps):
         return  # nothing has left since it was chosen, and a notice still points at the archive
+    # A history in another format may lose text here, so it can never be taken up again.
+    give_up = f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {_OWNED}"
+    db.execute(f"{give_up} AND superseded = {SET_ASIDE}", [row.id])
     filed = _erase_files(db, row, window)
-    gone = _rest_of_turns(db, row, {*dropped, *filed}) - window.by_number.keys()
+    gone = _rest_of_turns(db, row, {*dropped, *filed}) - window.by_row.keys()
     if not gone:
         return
     trigrams.erase(db, row.id)
@@ -60,7 +63,7 @@ def _erase_files(db: Connection, row: Row, window: Window) -> set[int]:
     names, doomed = set(), set()
     for name, parts in db.execute(f"SELECT name, parts FROM originals WHERE {_OWNED}", [row.id]):
         names.add(name)
-        if outside := {part for part in json.loads(parts) if part not in window.by_number}:
+        if outside := {part for part in json.loads(parts) if part not in window.by_row}:
             gone |= outside
             doomed.add(name)
     for path in Path(window.folder).glob("*"):
@@ -96,7 +99,7 @@ def _erase_blocks(db: Connection, row: Row, window: Window, message_id: int) -> 
     query = "SELECT body, has_bytes, first_part FROM messages WHERE id = ?"
     body, has_bytes, first_part = db.execute(query, [message_id]).fetchone()
     blocks = parts_of(db, row.id, message_id, first_part)
-    staying = sorted(block for number, block in blocks.items() if number in window.by_number)
+    staying = sorted(block for number, block in blocks.items() if number in window.by_row)
     rest = None
     if staying:
         message = bodies.decode(bodies.Body(body, has_bytes))

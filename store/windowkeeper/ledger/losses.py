@@ -45,7 +45,7 @@ def insert(db: Connection, conversation: int, revision: Revision, archives: bool
         db.execute(
             "INSERT INTO losses VALUES (NULL, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                *(conversation, piece.number, how, piece.tool, piece.part.call_id, piece.tokens),
+                *(conversation, piece.stored_as, how, piece.tool, piece.part.call_id, piece.tokens),
                 *place,
                 call.part.text[:SHOWN_ARGUMENTS] if call and shows_call else None,
             ],
@@ -62,10 +62,14 @@ def assign(db: Connection, conversation: int, record: int) -> None:
     db.execute(update, [record, conversation])
 
 
-def revoke(db: Connection, conversation: int, first_part: int) -> None:
-    """Forgets the orphans from this part on that no record has counted: a rewind undid them."""
-    delete = "DELETE FROM losses WHERE conversation_id = ? AND record_id IS NULL AND part >= ?"
-    db.execute(delete, [conversation, first_part])
+def revoke(db: Connection, conversation: int, everything: bool = False) -> None:
+    """Forgets the orphans that no record has counted, and that have since been superseded."""
+    db.execute(
+        "DELETE FROM losses WHERE conversation_id = ?1 AND record_id IS NULL AND (?2 OR"
+        " (SELECT superseded FROM parts p JOIN messages m ON m.id = message_id"
+        " WHERE p.conversation_id = ?1 AND p.number = losses.part))",
+        [conversation, everything],
+    )
 
 
 def latest(db: Connection, conversation: int, record: int | None, folder: str) -> dict[int, Loss]:

@@ -46,6 +46,16 @@ def folder_of(home: Path, row: Row) -> str:
     return f"{home / str(row.id)}{os.sep}"
 
 
+def archive_spans(db: Connection, conversation: int) -> dict[int, tuple[int, int]]:
+    """For each part that was ever dropped, the lines that its turn last took in the archive."""
+    found = db.execute(
+        "SELECT value, first_line, last_line FROM originals, json_each(parts)"
+        " WHERE conversation_id = ? AND name = ? ORDER BY last_line",
+        [conversation, ARCHIVE],
+    )
+    return {part: (first, last) for part, first, last in found}
+
+
 class Originals:
     """One conversation's files, inside one transaction."""
 
@@ -159,7 +169,7 @@ class Originals:
             file.seek(end)
             for (first_line, last_line), content, pieces in contents:
                 file.write(b"\n" * (first_line - 1 - lines))  # where `discard` erased turns
-                parts, lines = str([piece.number for piece in pieces]), last_line
+                parts, lines = str([piece.stored_as for piece in pieces]), last_line
                 sums = (file.tell(), len(content), zlib.crc32(content))
                 chunk = Chunk(last_line, first_line, *sums, window_id, parts, self.folder)
                 file.write(content)

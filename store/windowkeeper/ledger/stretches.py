@@ -32,21 +32,6 @@ def pieces_in(
     row = None
     for message_id, first_part, body in db.execute(_BODIES, stretch):
         if wanted(body) and (row := row or conversations.find_by_number(db, stretch.conversation)):
-            numbers = parts_of(db, row.id, message_id, first_part)
+            numbers = messages.parts_of(db, row.id, message_id, first_part)
             pieces = messages.load_pieces(db, row, numbers)
             yield from ((row, piece) for piece in reversed(pieces))
-
-
-def parts_of(db: Connection, conversation: int, message_id: int, first_part: int) -> dict[int, int]:
-    """A message's parts that are not erased: each one's number, and its place in the message."""
-    blocks = {}
-    for owner, number, block in db.execute(
-        "SELECT message_id, number, block FROM parts WHERE conversation_id = ? AND number >= ?"
-        " ORDER BY number",
-        [conversation, first_part],
-    ):
-        if owner != message_id:
-            break
-        if block is not None:
-            blocks[number] = block
-    return blocks

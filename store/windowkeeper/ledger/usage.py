@@ -14,6 +14,7 @@ from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.window.read_backs import is_read_back
 
+_NUMBER = "coalesce(p.replaces, p.number)"
 _PARTS = (
     "FROM parts p JOIN messages m ON m.id = p.message_id"
     " WHERE p.conversation_id = :id AND m.superseded = 0"
@@ -27,6 +28,8 @@ class MessageSize(NamedTuple):
     tokens: int
     window_tokens: int | None
     measured_tokens: int | None
+    whole_tokens: int | None
+    lost_cache: bool | None
 
 
 class ReadBacks(NamedTuple):
@@ -84,7 +87,7 @@ def said_again(db: Connection, row: Row) -> Counter[int]:
 
 def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
     homes = {str(home), *(path for (path,) in db.execute("SELECT path FROM homes"))}
-    query = f"SELECT p.number, m.iteration, p.tool {_PARTS} AND p.kind = 'call'"
+    query = f"SELECT {_NUMBER}, m.iteration, p.tool {_PARTS} AND p.kind = 'call'"
     calls = db.execute(query, {"id": row.id}).fetchall()
     # Only the calls that may name a file need their arguments read.
     naming = db.execute(
@@ -97,7 +100,7 @@ def read_backs(db: Connection, home: Path, row: Row) -> ReadBacks:
     tokens: Counter[int] = Counter()
     for iteration, size in db.execute(
         f"SELECT m.iteration, p.tokens {_PARTS}"
-        " AND coalesce(p.call, p.number) IN (SELECT value FROM json_each(:back))",
+        " AND coalesce(p.call, p.replaces, p.number) IN (SELECT value FROM json_each(:back))",
         {"id": row.id, "back": json.dumps(list(back))},
     ):
         tokens[iteration] += size

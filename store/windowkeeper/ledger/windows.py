@@ -11,9 +11,10 @@ from weakref import WeakKeyDictionary
 
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
-from windowkeeper.ledger import bodies, messages
+from windowkeeper.ledger import bodies, messages, preambles
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
+from windowkeeper.ledger.messages import History
 from windowkeeper.ledger.originals import folder_of
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.linker import Linker
@@ -29,6 +30,7 @@ class Windows:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._cache: dict[int, tuple[Row, Window]] = {}
+        self._histories: dict[int, tuple[int, History]] = {}
         self._lock = threading.Lock()
         # The linker that made a window, for the one writer who extends that window to take.
         self.linkers: WeakKeyDictionary[Window, Linker] = WeakKeyDictionary()
@@ -41,17 +43,25 @@ class Windows:
             return known
         return self.load(db, row, row.window_id, row.last_part, known)
 
-    def remember(self, row: Row, window: Window) -> None:
+    def history(self, db: Connection, row: Row) -> History:
+        version, known = self._histories.get(row.id, (None, None))
+        return known if known and version == row.history_version else messages.history(db, row.id)
+
+    def remember(self, row: Row, window: Window, history: History | None = None) -> None:
         """Call it only with what is committed."""
         with self._lock:
+            if history:
+                self._histories[row.id] = (row.history_version, history)
             self._cache.pop(row.id, None)
             self._cache[row.id] = (row, window)
             if len(self._cache) > CACHED:
-                del self._cache[next(iter(self._cache))]
+                del self._cache[oldest := next(iter(self._cache))]
+                self._histories.pop(oldest, None)
 
     def evict(self, conversation: int) -> None:
         with self._lock:
             self._cache.pop(conversation, None)
+            self._histories.pop(conversation, None)
 
     def load(
         self,
@@ -62,21 +72,32 @@ class Windows:
         known: Window | None = None,
     ) -> Window:
         """A stored window, and behind it the pieces up to `last_part`."""
-        stored = db.execute("SELECT last_part, layout FROM windows WHERE id = ?", [window_id])
-        covered, text = stored.fetchone() or (0, "{}")
+        stored = db.execute(
+            "SELECT last_part, format, layout FROM windows WHERE id = ?", [window_id]
+        )
+        covered, own_format, text = stored.fetchone() or (0, None, "{}")
         try:
-            layout, format = json.loads(text), format_named(row.format)
+            layout, format = json.loads(text), format_named(own_format or row.format)
         except ValueError:
             raise damaged("a window") from None
         numbers = [n for first, last in layout.get("pieces", []) for n in range(first, last + 1)]
         numbers += range(covered + 1, (last_part or covered) + 1)
         folder, options = folder_of(self._home, row), row.options
+        pieces = messages.load_pieces(db, row, numbers, known.by_row if known else None)
+        places = {piece.stored_as: piece.number for piece in pieces}
+        if last_part is None:
+            preamble = preambles.load(db, layout.get("preamble", []))
+        else:
+            preamble = preambles.current(db, row)
         return Window(
             format,
             str(self._home),
             folder,
-            messages.load_pieces(db, row, numbers, known.by_number if known else None),
-            {number: edit_of(db, row.id, number, window_id) for number in layout.get("edited", [])},
+            pieces,
+            {
+                places[part]: edit_of(db, row.id, part, window_id)
+                for part in layout.get("edited", [])
+            },
             [_gap(fields) for fields in layout.get("gaps", [])],
             layout.get("archive_lines", 0),
             row.iteration,
@@ -86,19 +107,21 @@ class Windows:
             layout.get("cut_at", 0) if layout.get("folder") == folder else 0,
             manual_thinking=options.get("thinking") == "manual",
             discards=options.get("retention") == "discard",
+            preamble=preamble,
         )
 
 
 def save(db: Connection, conversation: int, last_part: int, before: Window, after: Window) -> int:
     blank = asdict(Gap((0, 0)))
     layout = {
-        "pieces": _ranges(sorted(after.by_number)),
-        "edited": list(after.edits),
+        "pieces": _ranges(sorted(after.by_row)),
+        "edited": [after.by_number[number].stored_as for number in after.edits],
         "gaps": [{k: v for k, v in asdict(gap).items() if v != blank[k]} for gap in after.gaps],
         "archive_lines": after.archive_lines,
         "pins_blocked_at": after.pins_blocked_at,
         "cut_at": after.cut_at,
         "folder": after.folder,
+        "preamble": after.preamble.ids,
     }
     window_id = db.execute(
         "INSERT INTO windows (conversation_id, last_part, layout) VALUES (?, ?, ?)",
@@ -110,11 +133,28 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
                 "INSERT INTO edits (conversation_id, part, window_id, tokens, keeps_media,"
                 " sources, crc, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 [
-                    *(conversation, number, window_id, edit.tokens, edit.keeps_media),
-                    *(str(sorted(edit.sources)), bodies.checksum(edit.text), edit.text),
+                    *(conversation, after.by_number[number].stored_as, window_id, edit.tokens),
+                    *(
+                        edit.keeps_media,
+                        str(sorted(edit.sources)),
+                        bodies.checksum(edit.text),
+                        edit.text,
+                    ),
                 ],
             )
     return window_id or 0
+
+
+def name_format(db: Connection, conversation: int, format: str) -> None:
+    """A window with no format of its own is in the conversation's, which is about to change."""
+    update = "UPDATE windows SET format = ? WHERE conversation_id = ? AND format IS NULL"
+    db.execute(update, [format, conversation])
+
+
+def latest_in_format(db: Connection, conversation: int, format: str) -> int | None:
+    query = "SELECT max(id) FROM windows WHERE conversation_id = ? AND format = ?"
+    window_id: int | None = db.execute(query, [conversation, format]).fetchone()[0]
+    return window_id
 
 
 def _ranges(numbers: list[int]) -> list[list[int]]:

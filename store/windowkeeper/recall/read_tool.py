@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -37,7 +38,11 @@ class ReadElidedTool:
 
     def definition(self, format: str) -> Any:
         """The entry for the request's `tools`."""
-        schema = {"type": "object", "properties": self.arguments.schemas(), "required": ["path"]}
+        schema = {
+            "type": "object",
+            "properties": deepcopy(self.arguments.schemas()),
+            "required": ["path"],
+        }
         return format_named(format).tool_definition(self.name, self.description, schema)
 
     def __call__(self, arguments: str | Mapping[str, Any]) -> str:

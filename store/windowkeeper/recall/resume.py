@@ -53,7 +53,9 @@ def _everything_said(store: Store, name: str) -> tuple[Row, Window]:
     with store.reading() as db:
         row = conversations.require(db, name)
         parts = messages.current_parts(db, row.id)
-        numbers = [n for n, kind, erased in parts if not erased and kind != "thinking"]
+        numbers = [
+            part.stored_as for part in parts if not part.is_erased and part.kind != "thinking"
+        ]
         pieces = messages.load_pieces(db, row, numbers)
     said = {p for t in group_turns(pieces) if t.speaker in ("user", "model") for p in t.pieces}
     if not said:
@@ -124,7 +126,7 @@ def _text(revision: Revision) -> str:
 
 def _archive_name(revision: Revision) -> str:
     """Named by what it holds: the conversation's own archive must stay in step with its window."""
-    turns = [[piece.number for piece in turn.pieces] for turn in revision.dropped]
+    turns = [[piece.stored_as for piece in turn.pieces] for turn in revision.dropped]
     return f"turns-{hashlib.sha256(str(turns).encode()).hexdigest()[:8]}.txt"
 
 
@@ -136,7 +138,7 @@ def _write_originals(store: Store, row: Row, revision: Revision) -> None:
         latest = conversations.require(db, row.name)
         if (latest.id, latest.window_id) != (row.id, row.window_id):
             # Raises if `discard` has meanwhile erased what these files would bring back.
-            messages.load_pieces(db, row, revision.before.by_number)
+            messages.load_pieces(db, row, revision.before.by_row)
         originals, name = Originals(db, store.home, row), _archive_name(revision)
         is_new = originals.last_chunk(name) is None
         originals.write(replace(revision, after=after), row.window_id or 0, is_new, name)

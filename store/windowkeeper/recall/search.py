@@ -125,7 +125,7 @@ def _ranked(
 def _hit(store: Store, db: Connection, query: Query, candidate: _Candidate) -> Hit:
     _, row, piece, match = candidate
     text, line = query.stretch_of(match.line), match.line.strip()
-    whereabouts = Locator(db, row.id).of(piece.number, partial(is_shown, text, line))
+    whereabouts = Locator(db, row.id).of(piece.stored_as, partial(is_shown, text, line))
     span = Span(str(Originals(db, store.home, row).path(piece.file)), match.number)
     shown = "…" * (not line.startswith(text)) + text + "…" * (not line.endswith(text))
     return Hit(row.name, piece.part.kind, piece.tool, shown, str(span), *whereabouts)
@@ -135,7 +135,7 @@ def _filed(store: Store, db: Connection, candidate: _Candidate) -> bool:
     """Gives the hit's text a file, unless it has been erased since it was found."""
     with suppress(NotFoundError):
         row, piece = conversations.require(db, candidate.row.name), candidate.piece
-        known = {piece.number: piece}
+        known = {piece.stored_as: piece}
         pieces = messages.load_pieces(db, candidate.row, known, known)
         Originals(db, store.home, row).keep(pieces)
         return bool(pieces)

@@ -8,7 +8,8 @@ from functools import partial
 from windowkeeper.formats.base import Message
 from windowkeeper.hosts import host_named
 from windowkeeper.ledger.store import Store
-from windowkeeper.step.append import Batch, append
+from windowkeeper.step.append import append
+from windowkeeper.step.batch import Batch
 from windowkeeper.step.compact import carry_out
 from windowkeeper.step.intake import read_batch
 from windowkeeper.strategies.admit import Limit, admit
@@ -37,7 +38,7 @@ def admit_result(
     store: Store, name: str, batch: Batch, limit: Limit | None, now: float
 ) -> Message | None:
     """The message to send in place of the batch's last, or None if that stays as it is."""
-    row, window, _ = append(store, name, batch, now)
+    row, window, *_ = append(store, name, batch, now)
     result = max(window.pieces, key=lambda piece: piece.number)
     plan = partial(admit, result=result, limit=limit, in_view=row.kind != "results")
     _, window, _ = carry_out(store, row, window, plan, "shorten_result", now)

@@ -1,30 +1,28 @@
-"""Storing new messages: skipping those that are there, rewinding, and reading the usage."""
+"""Storing messages: skipping those that are there, following changes, and reading the usage."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from windowkeeper import formats
 from windowkeeper.errors import HistoryConflictError, InputError
-from windowkeeper.formats import cache_marks
 from windowkeeper.hosts import host_named
 from windowkeeper.ledger import conversations, messages, windows
-from windowkeeper.ledger.conversations import Kind, Row
+from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, timestamp
+from windowkeeper.ledger.messages import History
 from windowkeeper.ledger.store import Store
+from windowkeeper.step.batch import Batch, Origin
+from windowkeeper.step.changes import Changes, SameShape, changes
+from windowkeeper.step.extend import Report, extend
 from windowkeeper.step.intake import Incoming, check_total
-from windowkeeper.step.rewind import rewind
-from windowkeeper.tokens import MESSAGE_OVERHEAD
-from windowkeeper.window.linker import Linker
-from windowkeeper.window.pieces import Entry, Piece
-from windowkeeper.window.revision import outdates_thinking, revise, without_thinking
-from windowkeeper.window.turns import is_users_own
+from windowkeeper.step.preamble import next_preamble
+from windowkeeper.step.supersede import has_same_shape, ready_to_go_on, supersede, switch_format
+from windowkeeper.window.pieces import Entry
+from windowkeeper.window.revision import first_change, outdates_thinking, revise, without_thinking
 from windowkeeper.window.window import Window
-
-TITLE = 80  # characters
 
 
 @dataclass(frozen=True)
@@ -34,63 +32,88 @@ class Appended:
     tokens: int  # of the window
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where messages come from."""
-
-    host: str | None = None
-    project: str | None = None
-    kind: Kind = "managed"
+class Stored(NamedTuple):
+    row: Row
+    window: Window
+    new: int  # messages
+    history: History | None  # if the batch was compared with it
 
 
-@dataclass(frozen=True)
-class Batch:
-    messages: Sequence[Incoming]
-    format: str | None = None
-    origin: Origin = Origin()
-    usage: Mapping[str, Any] | None = None
-    at: int | None = None
-    rewind: bool = False
-    times: Sequence[float] | None = None  # of each message, in seconds since the epoch
-
-
-def append(store: Store, name: str, batch: Batch, now: float) -> tuple[Row, Window, int]:
-    """The conversation afterwards, and how many of the messages were new."""
+def append(store: Store, name: str, batch: Batch, now: float) -> Stored:
     with store.writing() as db:
-        row = conversations.find(db, name) or conversations.create(db, name, now)
-        row, window = _with_format(store, db, _with_origin(db, row, batch.origin), batch)
-        reported = None if batch.usage is None else formats.prompt_tokens(row.format, batch.usage)
-        skipped = _already_stored(db, row, batch)
-        stored = len(batch.messages) - skipped
-        is_retry = skipped and not stored  # so its usage is stale, and it rewinds nothing
-        position = row.total if batch.at is None else batch.at + skipped
-        rewinds = batch.rewind and position < row.total and not is_retry
-        check_total(position + stored)
-        coming = [
-            batch.messages[index].entry(
-                window.format, row.host, index, batch.times[index] if batch.times else now
-            )
-            for index in range(skipped, len(batch.messages))
-        ]
-        if rewinds:
-            row, window = rewind(db, row, window, position, coming)
-        if stored or rewinds or (reported and not is_retry):
-            linker = _linker(store, row, window)
-            row, window, added = _extend(db, row, window, linker, batch, coming, reported)
-            store.windows.linkers[window] = linker
-            if outdates_thinking(window, added):
-                row, window = _drop_thinking(db, row, window)
-            if any(piece.is_orphan for piece in (window.pieces if rewinds else added)):
-                row, window = _drop_orphans(store, db, row, window)
-            changes = {name: getattr(row, name) for name in _CHANGED}
-            row = conversations.update(
-                db, row, **changes, tokens=window.tokens, settled=None, updated_at=timestamp(now)
-            )
-    store.windows.remember(row, window)
-    return row, window, stored
+        stored = append_within(store, db, name, batch, now)
+    store.windows.remember(stored.row, stored.window, stored.history)
+    return stored
 
 
-_CHANGED = ("title", "total", "iteration", "last_part", "marks", "calibration", "window_id")
+def append_within(store: Store, db: Connection, name: str, batch: Batch, now: float) -> Stored:
+    row = conversations.find(db, name) or conversations.create(db, name, now)
+    has_format = row.format
+    row, sent = _with_format(store, db, _with_origin(db, row, batch.origin), batch)
+    sent = sent.under(batch.request.policy) if batch.request else sent
+    preamble, opening = next_preamble(db, row, sent, batch)
+    given = batch.messages[opening:]
+
+    def entry(index: int, position: int) -> Entry:
+        one, index = given[index], opening + index
+        parts = host_named(row.host).marked(one.read(sent.format, index))
+        return Entry(one.message, parts, batch.times[index] if batch.times else now, position)
+
+    start = _start(row, batch)
+    history = None if start == row.total and not batch.request else store.windows.history(db, row)
+    changed, gone, replacements = Changes(row.total, 0), [], []
+    if history:
+        positions = history.positions
+
+        def fits(old: int, new: int) -> bool:
+            return has_same_shape(db, row, positions[old], entry(new, positions[old]))
+
+        changed = _changes(history, start, given, opening, batch, sent, fits)
+        gone = [positions[index] for index in changed.removed] + positions[changed.kept_until :]
+        replacements = [(entry(j, positions[i]), given[j]) for i, j in changed.replaced.items()]
+    check_total(row.total - len(gone) + len(given) - changed.new_from)
+    is_new = changed.new_from < len(given) or bool(gone)
+    # The usage of a retry is stale, and that of another provider is in other tokens.
+    is_stale = (given and not is_new) or has_format not in (None, row.format)
+    report = Report(None if is_stale else _reported(row, batch), sent.size, row.history_tokens)
+    if not (is_new or replacements or report.tokens) and preamble == sent.preamble:
+        return Stored(row, sent, 0, history)
+
+    window, rewinds = sent, changed.kept_until < row.total
+    if gone or replacements:
+        row, window = supersede(db, row, sent, gone, replacements)
+    first = messages.next_position(db, row.id) - changed.new_from
+    coming = [entry(index, first + index) for index in range(changed.new_from, len(given))]
+    if rewinds:
+        row = replace(row, iteration=messages.last_iteration(db, row.id))
+        window = ready_to_go_on(db, row, replace(window, pins_blocked_at=None), coming)
+        if row.iteration < sent.iteration:  # the next step does not answer what was last sent
+            report = Report(report.tokens, window.size, row.history_tokens)
+    if batch.request and not any(part.by_model for one in coming for part in one.parts):
+        report = report._replace(tokens=None)  # nothing tells which call it is about
+    new = list(zip(coming, given[changed.new_from :], strict=True))
+    row, after, added = extend(store, db, row, window, new, report, preamble)
+
+    is_edited = bool(changed.removed or replacements)
+    is_reframed = bool(sent.pieces) and preamble.digests != sent.preamble.digests
+    outdates_all = is_reframed and (not batch.request or batch.request.signs_preamble)
+    if outdates_thinking(after, added) or _is_thinking_stale(sent, window, after, outdates_all):
+        after = without_thinking(after)
+    if window is not sent or len(after.pieces) < len(window.pieces) + len(added):
+        row = replace(row, window_id=windows.save(db, row.id, row.last_part, sent, after))
+    if window is not sent or any(piece.is_orphan for piece in added):
+        row, after = _drop_orphans(store, db, row, after)
+    row = replace(
+        row,
+        marks=max(row.marks, sum(one.marks for one in batch.messages)),
+        lost_cache=row.lost_cache or is_edited or is_reframed,
+        history_version=row.history_version + 1,
+        tokens=after.tokens,
+        settled=None,
+        updated_at=timestamp(now),
+    )
+    history = history and _history_after(history, start, gone, coming, given)
+    return Stored(conversations.save(db, row), after, len(coming) + len(replacements), history)
 
 
 def _with_origin(db: Connection, row: Row, origin: Origin) -> Row:
@@ -103,11 +126,14 @@ def _with_origin(db: Connection, row: Row, origin: Origin) -> Row:
 
 
 def _with_format(store: Store, db: Connection, row: Row, batch: Batch) -> tuple[Row, Window]:
-    if batch.format and row.format and batch.format != row.format:
-        formats.format_named(batch.format)
-        raise InputError(f"format is {batch.format!r}, but the conversation is in {row.format}")
-    known = row.format if batch.format is None else batch.format
-    name = formats.settle_format(known, (incoming.message for incoming in batch.messages))
+    claims = [one.claim for one in batch.messages]
+    name = formats.settle_format(batch.format or row.format, claims)
+    # Plain text messages, which leave the format open, suit every format but Gemini's.
+    is_other = name != row.format and (row.format or (name == "gemini" and row.last_part))
+    if name and is_other and batch.request:
+        return switch_format(store, db, row, name)
+    if is_other and row.format:
+        raise InputError(f"format is {name!r}, but the conversation is in {row.format}")
     if name != row.format:
         row = conversations.update(db, row, format=name)
     try:
@@ -116,104 +142,93 @@ def _with_format(store: Store, db: Connection, row: Row, batch: Batch) -> tuple[
         raise InputError(f"the messages stored earlier are not {name}: {error}") from None
 
 
-def _already_stored(db: Connection, row: Row, batch: Batch) -> int:
+def _start(row: Row, batch: Batch) -> int:
     if batch.at is None:
-        if batch.rewind:
+        if batch.on_difference == "rewind":
             raise InputError("rewind needs `at`, the position of the first message given")
-        return 0
+        return row.total
     if type(batch.at) is not int or not 0 <= batch.at <= row.total:
         raise InputError(f"at is {batch.at!r:.60}; allowed: 0 to {row.total}, the messages stored")
-    stored = messages.digests(db, row.id, batch.at, len(batch.messages))
-    for index, digest in enumerate(stored):
-        if digest != batch.messages[index].digest:
-            if batch.rewind:
-                return index
-            raise HistoryConflictError(
-                f"messages[{index}] differs from the message stored at position "
-                f"{batch.at + index}; set rewind to go on from there"
-            )
-    return len(stored)
+    return batch.at
 
 
-def _linker(store: Store, row: Row, window: Window) -> Linker:
-    def name_of_stored_call(call_id: str) -> str | None:
-        with store.reading() as db:
-            return messages.name_of_call(db, row.id, call_id)
-
-    if kept := store.windows.linkers.pop(window, None):
-        return kept
-    ends_in_gap = any(window.place_of(gap.at) == len(window.pieces) for gap in window.gaps)
-    return Linker(window.format, window.pieces, row.last_part, name_of_stored_call, ends_in_gap)
-
-
-def _extend(
-    db: Connection,
-    row: Row,
-    window: Window,
-    linker: Linker,
+def _changes(
+    history: History,
+    start: int,
+    given: Sequence[Incoming],
+    opening: int,
     batch: Batch,
-    coming: list[Entry],
-    reported: int | None,
-) -> tuple[Row, Window, list[Piece]]:
-    """`coming` is the end of the batch: its messages that are not stored yet, as read."""
-    size, iteration, calibration = window.size, row.iteration, window.calibration
-    new: list[messages.NewMessage] = []
-    for index, entry in enumerate(coming, len(batch.messages) - len(coming)):
-        incoming, first_part = batch.messages[index], linker.last_number + 1
-        pieces = linker.link(entry)
-        is_call = bool(pieces) and pieces[0].by_model and pieces[0].turn == pieces[0].number
-        if is_call:
-            iteration, calibration = iteration + 1, replace(calibration, asked=size)
-        tokens = sum(piece.tokens for piece in pieces) + MESSAGE_OVERHEAD * bool(pieces)
-        new.append(
-            messages.NewMessage(
-                position=row.total + len(new),
-                body=incoming.body,
-                digest=incoming.digest,
-                created_at=entry.created_at,
-                iteration=iteration,
-                tokens=tokens,
-                first_part=first_part,
-                pieces=pieces,
-                window_tokens=size if is_call else None,
+    window: Window,
+    fits: SameShape,
+) -> Changes:
+    old, new = history.digests, [one.digest for one in given]
+    overlap = min(len(new), len(old) - start)
+    is_stored = old[start : start + overlap] == new[:overlap]
+    may_rewind = batch.on_difference == "rewind" and not (is_stored and given)
+    if may_rewind and batch.times:  # a message that was said again was said at another time
+        same = next((n for n in range(overlap) if old[start + n] != new[n]), overlap)
+        return Changes(start + same, same)
+    if may_rewind or batch.on_difference == "follow":
+        return changes(old, start, new, fits)
+    replaced = {}
+    for index in range(0 if is_stored else overlap):
+        if old[start + index] == new[index]:
+            continue
+        position = history.positions[start + index]
+        is_taken = batch.on_difference == "take system prompt"
+        if not (is_taken and _opens_with(window, position) and fits(start + index, index)):
+            raise HistoryConflictError(
+                f"messages[{opening + index}] differs from the message stored at position "
+                f"{start + index}; set rewind to go on from there"
             )
-        )
-        size += tokens
-    added = [piece for message in new for piece in message.pieces]
-    if reported:
-        ours = size if calibration.asked is None else calibration.asked
-        calibration = calibration.with_report(ours, reported)
-        steps = [index for index, message in enumerate(new) if message.window_tokens is not None]
-        if steps:
-            new[steps[-1]] = replace(new[steps[-1]], measured_tokens=reported)
-    for message in new:
-        messages.insert(db, row.id, message)
-    marks = sum(1 for incoming in batch.messages for _ in cache_marks.marks(incoming.message))
-    row = replace(
-        row,
-        title=row.title or _title(row, added),
-        total=row.total + len(new),
-        iteration=iteration,
-        last_part=linker.last_number,
-        marks=max(row.marks, marks),
-        calibration=json.dumps(astuple(calibration)),
-    )
-    return row, window.extended(added, iteration, calibration), added
+        replaced[start + index] = index
+    return Changes(len(old), overlap, replaced=replaced)
 
 
-def _drop_thinking(db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
-    after = without_thinking(window)
-    return replace(row, window_id=windows.save(db, row.id, row.last_part, window, after)), after
+def _opens_with(window: Window, position: int) -> bool:
+    """Whether the message there is one of the system messages that open the conversation."""
+    for piece in window.pieces:
+        if piece.part.kind != "system" or piece.entry.position == position:
+            return piece.part.kind == "system"
+    return False
+
+
+def _reported(row: Row, batch: Batch) -> int | None:
+    if batch.usage is None:
+        return None
+    if not batch.request:
+        return formats.prompt_tokens(row.format, batch.usage)
+    tokens = formats.prompt_tokens(None, batch.usage)  # the call before may have gone elsewhere
+    return formats.FORMATS[row.format].prompt_tokens(batch.usage) if row.format else tokens
+
+
+def _is_thinking_stale(sent: Window, changed: Window, after: Window, outdates_all: bool) -> bool:
+    """Whether any thinking was signed over something that has just changed."""
+    if not after.format.signs_prefix or after.manual_thinking:
+        return False
+    change = (0, 0) if outdates_all else None if changed is sent else first_change(sent, changed)
+    return change is not None and any(p.is_thinking and p.order >= change for p in after.pieces)
 
 
 def _drop_orphans(store: Store, db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
     """No provider takes a result without its call, so it leaves before any window is sent."""
-    revision = revise(window, [turn for turn in window.turns if turn.speaker == "orphan"])
-    window_id = store.file(db, row, revision)
-    return replace(row, window_id=window_id), revision.after
+    if not (orphans := [turn for turn in window.turns if turn.speaker == "orphan"]):
+        return row, window
+    revision = revise(window, orphans)
+    return replace(row, window_id=store.file(db, row, revision)), revision.after
 
 
-def _title(row: Row, pieces: Sequence[Piece]) -> str | None:
-    said = (piece.part.text for piece in pieces if is_users_own(piece.part) and piece.part.text)
-    typed = host_named(row.host).as_typed(next(said, ""))
-    return " ".join(typed[: 4 * TITLE].split())[:TITLE] or None
+def _history_after(
+    history: History,
+    start: int,
+    gone: Sequence[int],
+    coming: Sequence[Entry],
+    given: Sequence[Incoming],
+) -> History:
+    superseded = set(gone)
+    positions = [p for p in history.positions if p not in superseded] if gone else history.positions
+    positions = positions + [entry.position for entry in coming]
+    digests = history.digests[:start] + [one.digest for one in given]
+    if len(digests) < len(positions):  # the batch ended before the stored history does
+        digests += history.digests[len(digests) :]
+    return History(positions, digests)

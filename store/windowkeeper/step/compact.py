@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from windowkeeper.ledger import conversations, erasure, losses, messages, records
+from windowkeeper.ledger import conversations, erasure, losses, messages, records, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
-from windowkeeper.step.rewind import restore_open_thinking
 from windowkeeper.step.summarizer import ask_summarizer
 from windowkeeper.strategies import distill, drop, summarize
+from windowkeeper.window.holds import open_turn
 from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest
 from windowkeeper.window.record import Cause, WindowRecord, record_fields
 from windowkeeper.window.revision import Revision, without_paths
 from windowkeeper.window.window import Window
 
 Plan = Callable[[Window], Revision | None]
+Latest = Callable[[Connection], tuple[Row, Window]]  # the conversation, once the lock is held
 Outcome = tuple[Row, Window, WindowRecord | None]  # no record when there was nothing to do
 
 
@@ -32,10 +33,16 @@ class Compacted:
 
 
 def compact(
-    store: Store, row: Row, window: Window, policy: Policy, now: float, focus: str = ""
+    store: Store,
+    row: Row,
+    window: Window,
+    policy: Policy,
+    now: float,
+    focus: str = "",
+    latest: Latest | None = None,
 ) -> Outcome:
     """Applies a policy, and remembers it."""
-    remembered = policy.model_dump_json()
+    remembered, latest = policy.model_dump_json(), latest or _latest(store, row)
     cold = isinstance(policy, Distill) and distill.is_cold(window, policy, now)
     # What was decided stands until messages come, or the caller asks for something else.
     question = json.dumps([cold, bool(focus)])
@@ -48,12 +55,14 @@ def compact(
             return row, window, last
         # Giving the last record again would report its losses twice.
         plan: Plan = partial(drop.unchanged, policy=policy)
-        return carry_out(store, row, window, plan, policy, now, question)
-    if policy.thinking == "manual" and row.policy != remembered:
-        row, window = restore_open_thinking(store, row, window, policy)
+        return carry_out(store, row, window, plan, policy, now, question, latest)
+    if row.policy != remembered and row.window_id and open_turn(window.under(policy)):
+        with store.writing() as db:
+            row, window = latest(db)
+            row, window = _with_open_thinking(db, row, window.under(policy))
     had_kept = row.window_id and row.options.get("retention") != "discard"
     plan = _plan(window.under(policy), policy, cold, focus)
-    outcome = carry_out(store, row, window, plan, policy, now, question)
+    outcome = carry_out(store, row, window, plan, policy, now, question, latest)
     if had_kept and policy.retention == "discard":
         store.scrub(rewrite=True)  # earlier records may have left copies in free space
     return outcome
@@ -67,6 +76,7 @@ def carry_out(
     cause: Cause,
     now: float,
     question: str | None = None,
+    latest: Latest | None = None,
 ) -> Outcome:
     """Runs a plan on a snapshot and files the outcome. With a `question`, remembers the policy."""
     policy = cause if question and isinstance(cause, Policy) else None
@@ -78,9 +88,8 @@ def carry_out(
     if revision is None and not has_orphans and row.policy == remembered:
         return row, window, None
     with store.writing() as db:
-        latest = conversations.require(db, row.name)
-        if overtaken := latest != row:
-            row, window = latest, store.windows.current(db, latest)
+        if overtaken := conversations.find(db, row.name) != row:
+            row, window = (latest or _latest(store, row))(db)
             window = window.under(policy) if policy else window
             revision = plan(window)
         changes: dict[str, Any] = {"policy": remembered if policy else row.policy, "settled": None}
@@ -101,6 +110,30 @@ def carry_out(
     return row, window, record
 
 
+def _latest(store: Store, stale: Row) -> Latest:
+    def latest(db: Connection) -> tuple[Row, Window]:
+        row = conversations.require(db, stale.name)
+        return row, store.windows.current(db, row)
+
+    return latest
+
+
+def _with_open_thinking(db: Connection, row: Row, window: Window) -> tuple[Row, Window]:
+    """Brings back the open turn's thinking, if an edit took it before `manual` was chosen."""
+    steps = {piece.turn for turn in open_turn(window) for piece in turn.pieces}
+    returning = [
+        part.stored_as
+        for part in messages.current_parts(db, row.id)
+        if part.kind == "thinking" and part.turn in steps and not part.is_erased
+    ]
+    if window.by_row.keys() >= set(returning):
+        return row, window
+    # Loaded together, so that the pieces of one message share it.
+    after = replace(window, pieces=messages.load_pieces(db, row, [*window.by_row, *returning]))
+    window_id = windows.save(db, row.id, row.last_part, window, after)
+    return conversations.update(db, row, window_id=window_id, tokens=after.tokens), after
+
+
 def _file(
     store: Store,
     db: Connection,
@@ -115,7 +148,7 @@ def _file(
     record = records.insert(db, row, window_id, now, fields, revision.replaces_preview)
     losses.assign(db, row.id, record.id)
     if revision.after.discards:
-        dropped = [piece.number for turn in revision.dropped for piece in turn.pieces]
+        dropped = [piece.stored_as for turn in revision.dropped for piece in turn.pieces]
         erasure.discard(db, row, revision.after, dropped + orphans)
     return window_id, record
 

@@ -21,11 +21,13 @@ from windowkeeper.formats.base import Block, Message, content_blocks
 from windowkeeper.hosts import Host, host_named
 from windowkeeper.ledger.bodies import valid_text
 from windowkeeper.ledger.store import Store
-from windowkeeper.step.append import Batch, Origin, append
+from windowkeeper.step.append import append
+from windowkeeper.step.batch import Batch, Origin
 from windowkeeper.step.compact import carry_out
 from windowkeeper.step.inherited import excerpts_among
 from windowkeeper.step.intake import take_messages
 from windowkeeper.strategies.host_cut import cut
+from windowkeeper.window.mending import NO_RESULT
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.record import WindowRecord
@@ -106,7 +108,7 @@ def _store(
         excerpts = excerpts_among(store, window.format, results)
     originals = {call: _block_of(excerpt.original) for call, excerpt in excerpts.items()}
     new = [Said(role, originals.get(block.get("tool_use_id", ""), block)) for role, block in new]
-    row, window, _ = append(store, name, Batch(take_messages(_messages(new)), FORMAT, origin), now)
+    row, window, *_ = append(store, name, Batch(take_messages(_messages(new)), FORMAT, origin), now)
 
     def plan(window: Window) -> Revision:
         edits = {
@@ -137,6 +139,8 @@ def _can_hand_back(piece: Piece) -> bool:
 
 
 def _is_ours(said: Said, ours: set[str], folder: str) -> bool:
+    if said.block.get("content") in (NO_RESULT, [{"type": "text", "text": NO_RESULT}]):
+        return True
     text = said.block.get("text", "").strip()
     is_marker = said.role == "user" and is_only_markers(text)
     return is_marker and (text in ours or (bool(folder) and folder in text))

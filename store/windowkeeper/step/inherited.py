@@ -28,7 +28,7 @@ class Inherited(NamedTuple):
 
     def edit_of(self, copy: Piece, folder: str) -> Edit:
         """The same excerpt, pointing at the files of a copy of the original."""
-        stem = f"{folder}{copy.number}"
+        stem = f"{folder}{copy.stored_as}"
         text = re.sub(rf"{re.escape(self.stem)}(?=[.-])", lambda _: stem, self.text)
         return text_edit(copy, text) if self.has_media else Edit(text, count_tokens(text))
 

@@ -6,16 +6,19 @@ import hashlib
 import json
 import math
 import re
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, is_dataclass
 from enum import Enum
 from typing import Any
 
 from windowkeeper.errors import InputError
-from windowkeeper.formats import cache_marks, format_named, settle_format
-from windowkeeper.formats.base import Format, Message
-from windowkeeper.hosts import host_named
+from windowkeeper.formats import Claim, cache_marks, claim_of, format_named, settle_format
+from windowkeeper.formats.base import Format, Message, Part
+from windowkeeper.formats.foreign import ADVICE, refuse_foreign
 from windowkeeper.ledger import bodies
+from windowkeeper.ledger.windows import CACHED
 from windowkeeper.window.pieces import Entry
 
 LONGEST_ID = 1000
@@ -30,16 +33,38 @@ WHOLE_REPLY = {"role", "content", "model", "usage"}  # Anthropic's; only the fir
 @dataclass(frozen=True, slots=True)
 class Incoming:
     message: Message  # fit to send
-    body: bodies.Body
+    original: Message  # with any lone surrogates
+    given: object  # a copy of what the caller gave, to know it by when it comes again
     digest: bytes
+    claim: Claim
+    marks: int
 
-    def entry(self, format: Format, host: str | None, index: int, created_at: float) -> Entry:
+    @property
+    def body(self) -> bodies.Body:
+        return bodies.encode(self.original)
+
+    def read(self, format: Format, index: int) -> list[Part]:
         try:
-            return Entry(
-                self.message, host_named(host).marked(format.read(self.message)), created_at
-            )
+            return format.read(self.message)
         except InputError as error:
             raise InputError(f"messages[{index}], read as {format.name}: {error}") from None
+
+
+class Recent:
+    """The whole histories that callers last sent, so that what comes again is only compared."""
+
+    def __init__(self) -> None:
+        self._histories: dict[str, list[Incoming]] = {}
+        self._lock = threading.Lock()
+
+    def take(self, conversation: str, messages: Sequence[object]) -> list[Incoming]:
+        taken = take_messages(messages, self._histories.get(conversation, ()))
+        with self._lock:
+            self._histories.pop(conversation, None)
+            self._histories[conversation] = taken
+            if len(self._histories) > CACHED:
+                del self._histories[next(iter(self._histories))]
+        return taken
 
 
 def checked_id(name: object) -> str:
@@ -56,24 +81,58 @@ def checked_id(name: object) -> str:
     return name
 
 
-def take_messages(messages: Sequence[object]) -> list[Incoming]:
+def take_messages(messages: Sequence[object], known: Sequence[Incoming] = ()) -> list[Incoming]:
+    """`known` is an earlier state of the same history."""
     if not isinstance(messages, list | tuple):
         raise InputError(f"messages must be an array of messages, but it is {messages!r:.60}")
     check_total(len(messages))
-    taken = []
-    for index, given in enumerate(messages):
-        message = take_object(given, f"messages[{index}]")
-        if not isinstance(given, Mapping) and message.keys() >= WHOLE_REPLY:
-            message = {key: message[key] for key in ("role", "content")}
-        body = bodies.encode(message)
-        taken.append(Incoming(bodies.sendable(body, message), body, _digest(message)))
+    taken: list[Incoming] = []
+    places: dict[bytes, int] = {}
+    place, end = 0, len(known)
+    for given in messages:
+        if place < end and known[place].given == given:
+            taken.append(known[place])
+        else:
+            taken.append(one := _take(given, f"messages[{len(taken)}]"))
+            if place < end and known[place].digest != one.digest:  # the history may have shifted
+                places = places or {other.digest: index for index, other in enumerate(known)}
+                place = places.get(one.digest, place)
+        place += 1
     return taken
+
+
+def _take(given: object, where: str) -> Incoming:
+    message = take_object(given, where)
+    if not isinstance(given, Mapping) and message.keys() >= WHOLE_REPLY:
+        message = {key: message[key] for key in ("role", "content")}
+    try:
+        refuse_foreign(message)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    canonical = _canonical(message)
+    may_have_surrogates = "\\ud" in canonical
+    return Incoming(
+        bodies.sendable(bodies.encode(message), message) if may_have_surrogates else message,
+        message,
+        message if message == given else _snapshot(given),
+        hashlib.sha256(canonical.encode()).digest()[:16],
+        claim_of(message),
+        sum(1 for _ in cache_marks.marks(message)),
+    )
+
+
+def _snapshot(given: object) -> object:
+    """An SDK's object may be changed in place. One that cannot be copied is never known again."""
+    try:
+        return deepcopy(given)
+    except (TypeError, RecursionError):
+        return object()
 
 
 def read_batch(taken: Sequence[Incoming], format_name: str | None) -> tuple[Format, list[Entry]]:
     """The messages as storing them would read them, with the same refusals."""
-    format = format_named(settle_format(format_name, (one.message for one in taken)))
-    return format, [one.entry(format, None, index, 0) for index, one in enumerate(taken)]
+    format = format_named(settle_format(format_name, [one.claim for one in taken]))
+    return format, [Entry(one.message, one.read(format, n), 0) for n, one in enumerate(taken)]
 
 
 def check_total(messages: int) -> None:
@@ -117,6 +176,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if hasattr(value, "model_dump"):
         return plain(_sent_fields(value), depth)
+    if is_dataclass(value):
+        raise InputError(f"a {type(value).__name__} is no provider's object: {ADVICE}")
     raise InputError(f"{value!r:.60} is not JSON")
 
 
@@ -139,7 +200,7 @@ def _sent_fields(model: Any) -> dict[str, Any]:
     }
 
 
-def _digest(message: Message) -> bytes:
+def _canonical(message: Message) -> str:
     """Equal for messages that differ only in cache marks, or in the block that carries one."""
     bare = cache_marks.unmarked(message)
     blocks = bare["content"] if isinstance(bare.get("content"), list) else []
@@ -147,5 +208,4 @@ def _digest(message: Message) -> bytes:
         match holder.get("content"):
             case [{"type": "text" | "input_text", "text": str(text), **rest}] if not rest:
                 holder["content"] = text
-    canonical = json.dumps(bare, sort_keys=True, default=repr)
-    return hashlib.sha256(canonical.encode()).digest()[:16]
+    return json.dumps(bare, sort_keys=True, default=repr)

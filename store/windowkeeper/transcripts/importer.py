@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from windowkeeper.errors import HistoryConflictError, InputError
+from windowkeeper.formats import claim_of, format_named
 from windowkeeper.ledger import conversations, messages
 from windowkeeper.ledger.bodies import valid_text
 from windowkeeper.ledger.store import Store
-from windowkeeper.step.append import Batch, Origin, append
+from windowkeeper.step.append import append
+from windowkeeper.step.batch import Batch, Origin
 from windowkeeper.step.intake import checked_id, read_batch, take_messages
 from windowkeeper.transcripts import Transcript, read_transcript
 
@@ -36,9 +39,7 @@ def import_file(
         for subagent in main.subagents:
             read_batch(take_messages(subagent.messages), subagent.format)
         return [
-            _store_unnamed(store, path, one, now)
-            if name is None
-            else store_transcript(store, one, name, now)
+            _store_unnamed(store, path, one, now) if name is None else _store(store, one, name, now)
             for one, name in wanted
             if one.messages
         ]
@@ -56,21 +57,30 @@ def default_id(path: Path, transcript: Transcript) -> str:
     return valid_text(":".join(filter(None, steps)))
 
 
+def request_in(transcript: Transcript) -> Mapping[str, Any]:
+    """The file's request, or else the least that has its messages."""
+    if transcript.body is not None:
+        return transcript.body
+    claims = [claim_of(message) for message in transcript.messages if isinstance(message, dict)]
+    name = transcript.format or next((claim.formats[0] for claim in claims if claim.formats), None)
+    return {format_named(name).messages_key: transcript.messages}
+
+
 def origin_of(transcript: Transcript) -> Origin:
     project = transcript.project and valid_text(transcript.project)
     return Origin(transcript.host, project, "saved") if transcript.host else Origin()
 
 
-def store_transcript(store: Store, transcript: Transcript, name: str, now: float) -> Imported:
+def _store(store: Store, transcript: Transcript, name: str, now: float) -> Imported:
     batch = Batch(
         take_messages(transcript.messages),
         transcript.format,
         origin_of(transcript),
         at=0,
-        rewind=_may_rewind(store, transcript, checked_id(name)),
+        on_difference="rewind" if _may_rewind(store, transcript, checked_id(name)) else "refuse",
         times=transcript.times,
     )
-    row, _, stored = append(store, name, batch, now)
+    row, _, stored, _ = append(store, name, batch, now)
     return Imported(name, stored, row.total, transcript.damaged_lines)
 
 
@@ -79,7 +89,7 @@ def _store_unnamed(store: Store, path: Path, transcript: Transcript, now: float)
     while True:
         name = next(names)
         try:
-            return store_transcript(store, transcript, name, now)
+            return _store(store, transcript, name, now)
         except InputError:
             if _lifetime(store, name) is None:  # so the fault is the file's
                 raise

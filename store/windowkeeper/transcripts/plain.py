@@ -36,4 +36,4 @@ def _is_message(value: object) -> bool:
 
 def _request(body: dict[str, Any], key: str, messages: list[Any]) -> Transcript:
     format = BODY_FORMATS[key] or ("anthropic" if "system" in body else None)
-    return Transcript(messages, format, body=body, body_key=key)
+    return Transcript(messages, format, body=body)

@@ -24,11 +24,6 @@ class Transcript:
     moments: frozenset[float] = frozenset()  # every time in the file, rewound rows' too
     damaged_lines: tuple[int, ...] = ()  # left out, since they are not JSON
     body: Row | None = None  # the request that held the messages
-    body_key: str = "messages"
-
-    def with_messages(self, messages: list[Any]) -> object:
-        """These messages as an array, or in the request that the file had."""
-        return messages if self.body is None else {**self.body, self.body_key: messages}
 
 
 def of_session(said: Sequence[Timed], rows: Iterable[Row], **facts: Any) -> Transcript:

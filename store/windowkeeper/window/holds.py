@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
-from itertools import islice, pairwise
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import islice, pairwise, takewhile
 
+from windowkeeper.formats.base import Part
 from windowkeeper.window.names import distinct, is_among
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.turns import Turn
@@ -17,7 +18,18 @@ _IN_A_TAG = re.compile(r"\s*+<([\w-]++)>.*</\1>\s*+", re.DOTALL)
 
 
 def system(window: Window, _: Policy) -> list[Turn]:
-    return [turn for turn in window.turns if turn.speaker == "system"]
+    """The system prompt, and of later system messages that say the same, the last."""
+
+    def text(parts: Iterable[Part]) -> tuple[str, ...]:
+        return tuple(part.text for part in parts)
+
+    turns = [turn for turn in window.turns if turn.speaker == "system"]
+    opening = list(takewhile(lambda turn: turn.speaker == "system", window.turns))
+    prompt = {text(piece.part for piece in turn.pieces) for turn in opening}
+    prompt |= {text(window.format.read(message)) for message in window.preamble.messages}
+    later = {text(piece.part for piece in turn.pieces): turn for turn in turns[len(opening) :]}
+    # A copy of the prompt matters only where other instructions have come between.
+    return opening if later.keys() <= prompt else [*opening, *later.values()]
 
 
 def current_request(window: Window, _: Policy) -> list[Turn]:
@@ -46,7 +58,12 @@ def kept_tool(window: Window, policy: Policy) -> list[Turn]:
 
 
 def unresolved_call(window: Window, _: Policy) -> list[Turn]:
-    return [turn for turn in window.turns if turn.open_calls]
+    """Calls whose results may still come. One is over once the user and the model have gone on."""
+    step = window.last_model_piece.number if window.last_model_piece else 0
+    said = (turn.number for turn in window.turns if turn.speaker == "user" and turn.number < step)
+    answered_request = max(said, default=0)
+    over = {call for call in window.abandoned_calls if call.number < answered_request}
+    return [turn for turn in window.turns if not over.issuperset(turn.open_calls)]
 
 
 def recent(window: Window, policy: Policy) -> list[Turn]:

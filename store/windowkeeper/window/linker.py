@@ -8,7 +8,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from windowkeeper.formats.base import Format, Part
-from windowkeeper.tokens import count_each
+from windowkeeper.tokens import count_tokens
 from windowkeeper.window.names import tool_name
 from windowkeeper.window.pieces import Entry, Piece
 from windowkeeper.window.turns import is_users_own
@@ -42,17 +42,13 @@ class Linker:
 
     def link(self, entry: Entry) -> list[Piece]:
         """The pieces of a message. A blank part, which providers refuse, makes none."""
-        names = count_each([part.name or "" for part in entry.parts])
-        texts = count_each([part.text for part in entry.parts])
         pieces: list[Piece] = []
         for index in _results_first(entry.parts):
             part = entry.parts[index]
             if part.kind == "blank":
                 continue
             number = self.last_number = self.last_number + 1
-            tokens = texts[index] + part.unseen_tokens + names[index] * (part.kind == "call")
-            tokens += sum(item.tokens for item in part.media)
-            tokens += bool(pieces) and part.kind not in ("call", "result")  # the joint
+            tokens = piece_tokens(part, is_first=not pieces)
             piece = Piece(entry, index, number, tokens, number, number, tool=part.name)
             pieces.append(self._place(piece, pieces))
             self._last = pieces[-1]
@@ -94,7 +90,8 @@ class Linker:
         piece = replace(piece, turn=call.turn, call=call.number, tool=name)
         if not self._format.results_follow_calls:
             return piece
-        if call.number in self._answered:  # a later word from a running call rides with this step
+        if call.number in self._answered:
+            # A tool that is still running may send more results. They go with the latest step.
             step = self._step or call.turn
             return replace(piece, bond=step, anchor=self._step_ends[step])
         return replace(piece, anchor=self._step_ends[call.turn])
@@ -135,6 +132,13 @@ class Linker:
             self._waiting.discard(piece.call)
             if not part.running and (call := self._open.pop(piece.call, None)):
                 self._open_by_id[call.part.call_id].discard(call.number)
+
+
+def piece_tokens(part: Part, is_first: bool) -> int:
+    tokens = count_tokens(part.text) + part.unseen_tokens + sum(m.tokens for m in part.media)
+    if part.kind == "call":
+        return tokens + count_tokens(part.name or "")
+    return tokens if is_first or part.kind == "result" else tokens + 1  # for the joint
 
 
 def _results_first(parts: list[Part]) -> list[int]:

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from windowkeeper.formats import cache_marks
 from windowkeeper.formats.base import Format, Message
+from windowkeeper.window.mending import mended
 from windowkeeper.window.notice import carries_notices
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.window import Gap, Window
@@ -14,13 +15,19 @@ from windowkeeper.window.window import Gap, Window
 Item = Piece | Gap
 
 
-def messages_of(window: Window, marks: int = 0) -> list[Message]:
+def stored_messages(window: Window, marks: int) -> list[Message]:
+    """The system messages and the window. `marks` is the most cache marks seen in one call."""
+    messages = [*window.preamble.messages, *messages_of(window)]
+    return cache_marks.keep_newest(messages, marks) if marks else messages
+
+
+def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -> list[Message]:
     """Unedited messages are the window's own objects: copy them before handing them out.
 
-    `marks` is the most cache marks that the caller has sent at once.
+    `spelling` has, by position, messages that differ from the stored ones in cache marks alone.
     """
     format = window.format
-    items, edits = _items(window)
+    items, edits = _items(mended(window))
     if format.system_precedes_model:
         items = _float_system(items)
     if format.thinking_needs_output:
@@ -32,12 +39,12 @@ def messages_of(window: Window, marks: int = 0) -> list[Message]:
             messages.append(format.user_message(run.text))
             last = None
             continue
-        message = _message(format, run, edits)
+        message = _message(format, run, edits, spelling or {})
         if last and _share_a_message(format, last, run[0]):
             message = format.merge(messages.pop(), message)
         messages.append(message)
         last = run[-1]
-    return cache_marks.keep_newest(messages, marks) if marks else messages
+    return messages
 
 
 def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
@@ -113,9 +120,13 @@ def _share_a_message(format: Format, last: Piece, following: Piece) -> bool:
     return ends_in_result and not following.by_model and any(p.kind == "result" for p in parts)
 
 
-def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> Message:
+def _message(
+    format: Format, pieces: list[Piece], edits: Mapping[int, Edit], spelling: Mapping[int, Message]
+) -> Message:
     entry = pieces[0].entry
-    message = entry.message
+    message = spelling.get(entry.position, entry.message)
+    if message is not entry.message and _blocks(format, message) != _blocks(format, entry.message):
+        message = cache_marks.unmarked(entry.message)  # `discard` has erased some of its blocks
     for piece in pieces:
         if edit := edits.get(piece.number):
             message = format.rewrite(message, piece.index, edit.text, edit.keeps_media)
@@ -125,3 +136,8 @@ def _message(format: Format, pieces: list[Piece], edits: Mapping[int, Edit]) -> 
     if not format.results_open_message:
         indexes.sort()
     return message if indexes == list(range(len(entry.parts))) else format.select(message, indexes)
+
+
+def _blocks(format: Format, message: Message) -> int:
+    blocks = message.get(format.blocks_key)
+    return len(blocks) if isinstance(blocks, list) else 1

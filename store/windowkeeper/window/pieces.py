@@ -19,23 +19,30 @@ class Entry:
     message: Message
     parts: list[Part]
     created_at: float
+    position: int = -1  # rises through the history, with holes where messages were removed
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
     entry: Entry
     index: int  # among its message's parts
-    number: int  # in the conversation, from 1, and never reused
+    number: int  # its place in the conversation, from 1
     tokens: int
     turn: int  # the number of its turn's first piece
     anchor: int  # the piece that it is sent behind: itself, but for a result
     call: int | None = None  # the call that a result answers
     bond: int | None = None  # another turn that stays or goes with this one
     tool: str | None = None
+    new_row: int | None = None  # set if it has replaced another piece, and taken over its number
 
     @cached_property
     def part(self) -> Part:
         return self.entry.parts[self.index]
+
+    @property
+    def stored_as(self) -> int:
+        """Its row in the ledger, which names its files and is never used again."""
+        return self.new_row or self.number
 
     @cached_property
     def order(self) -> Order:
@@ -44,6 +51,10 @@ class Piece:
     @cached_property
     def by_model(self) -> bool:
         return self.part.by_model
+
+    @property
+    def is_thinking(self) -> bool:
+        return self.part.kind == "thinking"
 
     @property
     def is_orphan(self) -> bool:
@@ -60,11 +71,11 @@ class Piece:
 
     @property
     def file(self) -> str:
-        return f"{self.number}.txt"
+        return f"{self.stored_as}.txt"
 
     @property
     def media_files(self) -> list[str]:
-        return [f"{self.number}-{n}.{item.suffix}" for n, item in enumerate(self.part.media, 1)]
+        return [f"{self.stored_as}-{n}.{item.suffix}" for n, item in enumerate(self.part.media, 1)]
 
 
 @dataclass(frozen=True, eq=False, slots=True)

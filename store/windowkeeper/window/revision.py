@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from windowkeeper.window import holds
@@ -53,7 +53,7 @@ def revise(
     after = replace(
         window,
         pieces=[piece for piece in window.pieces if piece.number not in gone],
-        edits=_self_contained(window, edits, gone),
+        edits=self_contained(window, edits, gone),
         archive_lines=dropped[-1].span[1] if dropped else window.archive_lines,
     )
     if terse or gaps != window.gaps:
@@ -61,11 +61,15 @@ def revise(
             last = max(gaps, key=lambda gap: (gap.turns > 0, gap.at))
             gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
             notice_room = 0
-        opening = next((turn.pieces[0] for turn in holds.open_turn(after)), None)
-        after = replace(
-            after, gaps=place_notices(after, gaps, notice_room, opening, terse, settled)
-        )
+        after = with_notices(after, gaps, notice_room, terse, settled)
     return Revision(window, without_stale_thinking(window, after), dropped)
+
+
+def with_notices(
+    window: Window, gaps: Sequence[Gap], room: int, terse: bool = False, settled: int = 0
+) -> Window:
+    opening = next((turn.pieces[0] for turn in holds.open_turn(window)), None)
+    return replace(window, gaps=place_notices(window, gaps, room, opening, terse, settled))
 
 
 def without_paths(revision: Revision) -> Revision:
@@ -79,8 +83,9 @@ def first_change(before: Window, after: Window) -> Order | None:
     """The place of the first thing that `after` sends differently."""
     places = [gap.at for gap in set(before.gaps) ^ set(after.gaps) if gap.text]
     for piece in before.pieces:
-        number = piece.number
-        if number not in after.by_number or before.edits.get(number) is not after.edits.get(number):
+        number, now = piece.number, after.by_number.get(piece.number)
+        is_same = now is not None and now.stored_as == piece.stored_as
+        if not is_same or before.edits.get(number) is not after.edits.get(number):
             return min([piece.order, *places])
     return min(places, default=None)
 
@@ -134,7 +139,7 @@ def _archive(
     return dropped, gaps
 
 
-def _self_contained(window: Window, edits: dict[int, Edit], gone: set[int]) -> dict[int, Edit]:
+def self_contained(window: Window, edits: dict[int, Edit], gone: set[int]) -> dict[int, Edit]:
     """Gives a result its content back where the earlier copy that it points to has left."""
     return {
         number: edit

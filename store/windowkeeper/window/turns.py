@@ -34,7 +34,7 @@ class Turn:
     @cached_property
     def speaker(self) -> Speaker:
         first = self.pieces[0]
-        if first.is_orphan:
+        if first.part.kind == "result" and not first.by_model:
             return "orphan"
         if first.part.kind == "system":
             return "system"
@@ -75,6 +75,9 @@ def group_turns(pieces: Iterable[Piece]) -> list[Turn]:
             earlier, later = sorted((lead(piece.bond), lead(piece.turn)))
             leader[later] = earlier
     grouped: dict[int, list[Piece]] = {}
+    numbers = {piece.number for piece in pieces}
     for piece in pieces:
-        grouped.setdefault(lead(piece.turn), []).append(piece)
+        # A history that slides may lose a call, and keep its result.
+        is_orphan = piece.call is not None and piece.call not in numbers and not piece.by_model
+        grouped.setdefault(piece.number if is_orphan else lead(piece.turn), []).append(piece)
     return [Turn(members) for members in grouped.values()]

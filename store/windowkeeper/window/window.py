@@ -6,6 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from operator import attrgetter
 
 from windowkeeper.formats.base import Format
@@ -13,9 +14,11 @@ from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.pieces import Edit, Order, Piece
 from windowkeeper.window.policy import Policy
+from windowkeeper.window.preamble import Preamble
 from windowkeeper.window.turns import Turn, group_turns
 
 ARCHIVE = "turns.txt"
+MEND = 20  # tokens, at most, for a message that mending.py adds
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,7 @@ class Window:
     # What the conversation's policy asks of every edit, whoever makes it.
     manual_thinking: bool = False
     discards: bool = False
+    preamble: Preamble = field(default_factory=Preamble)
 
     @cached_property
     def turns(self) -> list[Turn]:
@@ -63,9 +67,44 @@ class Window:
         return {piece.number: piece for piece in self.pieces}
 
     @cached_property
+    def by_row(self) -> dict[int, Piece]:
+        return {piece.stored_as: piece for piece in self.pieces}
+
+    @cached_property
     def size(self) -> int:
-        """In our tokens."""
+        """Of the whole prompt, in our tokens."""
+        mends = len(self.abandoned_calls) + self.opens_with_call
+        return self.preamble.tokens + self._content_size + MEND * mends
+
+    @cached_property
+    def _content_size(self) -> int:
         return self.size_of(self.pieces) + sum(gap.tokens for gap in self.gaps)
+
+    @cached_property
+    def _unanswered_calls(self) -> list[Piece]:
+        return _unanswered(self.pieces)
+
+    @cached_property
+    def abandoned_calls(self) -> list[Piece]:
+        """Calls with no result, past which the conversation has moved on."""
+        return [call for call in self._unanswered_calls if self._has_moved_on(call)]
+
+    def _has_moved_on(self, call: Piece) -> bool:
+        later = (self.pieces[i] for i in range(self.place_of(call.order), len(self.pieces)))
+        if call.part.hosted:  # the provider may run it through many steps
+            return any(piece.part.kind == "user" for piece in later)
+        return any(gap.at > call.order for gap in self.gaps) or any(
+            piece.part.kind != "result" and not (piece.by_model and piece.turn == call.turn)
+            for piece in later
+        )
+
+    @cached_property
+    def opens_with_call(self) -> bool:
+        """Whether it does so in a format that cannot, as a history that slides may."""
+        if not self.format.opens_with_user or any(not self.place_of(g.at) for g in self.gaps):
+            return False
+        step = takewhile(attrgetter("by_model"), self.pieces)
+        return any(piece.part.kind == "call" for piece in step)
 
     @property
     def tokens(self) -> int:
@@ -82,13 +121,18 @@ class Window:
         seen = self.last_model_piece.number if self.last_model_piece else 0
         return [p for p in self.pieces if p.number > seen and p.part.kind == "result"]
 
-    def extended(self, added: list[Piece], iteration: int, calibration: Calibration) -> Window:
+    def extended(
+        self, added: list[Piece], iteration: int, calibration: Calibration, preamble: Preamble
+    ) -> Window:
         """The window with the pieces of new messages, made without going through the old ones."""
         pieces = list(self.pieces)
         for piece in added:
             insort(pieces, piece, key=attrgetter("order"))
-        longer = replace(self, pieces=pieces, iteration=iteration, calibration=calibration)
-        vars(longer)["size"] = self.size + self.size_of(added)
+        longer = replace(
+            self, pieces=pieces, iteration=iteration, calibration=calibration, preamble=preamble
+        )
+        vars(longer)["_content_size"] = self._content_size + self.size_of(added)
+        vars(longer)["_unanswered_calls"] = _unanswered([*self._unanswered_calls, *added])
         return longer
 
     def under(self, policy: Policy) -> Window:
@@ -121,3 +165,9 @@ class Window:
         edits, messages = self.edits, len({piece.entry for piece in pieces})
         content = sum([edits.get(piece.number, piece).tokens for piece in pieces])
         return content + MESSAGE_OVERHEAD * messages
+
+
+def _unanswered(pieces: list[Piece]) -> list[Piece]:
+    answered = {piece.call for piece in pieces}
+    calls = (piece for piece in pieces if piece.part.kind == "call" and not piece.part.may_wait)
+    return [call for call in calls if call.number not in answered]

@@ -16,11 +16,12 @@ from windowkeeper.errors import PolicyError
 from windowkeeper.formats.base import Message
 from windowkeeper.ledger.store import Store
 from windowkeeper.options import Count, Options, Seconds
-from windowkeeper.step.append import Batch, Origin, append
+from windowkeeper.step.append import append
+from windowkeeper.step.batch import Batch, Origin
 from windowkeeper.step.compact import compact
 from windowkeeper.step.intake import take_messages
 from windowkeeper.transcripts import Transcript
-from windowkeeper.window.outgoing import messages_of
+from windowkeeper.window.outgoing import stored_messages
 from windowkeeper.window.policy import Policy, build_policy
 
 REPLAYED = ("distill", "sliding_window", "token_budget")  # a summary would need a model
@@ -80,8 +81,8 @@ def trial(run: Run, policy: Policy, budget: int) -> Score:
             nonlocal sent
             arrived, sent = times[sent : sent + len(new)], sent + len(new)
             batch = Batch(take_messages(new), run.format.name, Origin(run.host), times=arrived)
-            row, window, _ = append(store, "replay", batch, arrived[-1])
+            row, window, *_ = append(store, "replay", batch, arrived[-1])
             row, window, _ = compact(store, row, window, policy, arrived[-1])
-            return messages_of(window, row.marks)
+            return stored_messages(window, row.marks)
 
         return score(run, step, budget)

@@ -20,11 +20,47 @@ FACTS = [
     """UPDATE window_records SET replaces_preview = 1
         WHERE note = 'the host would have shown only a preview'""",
 ]
+TOKENS = [
+    """UPDATE conversations SET history_tokens = (SELECT coalesce(sum(tokens), 0) FROM messages
+        WHERE conversation_id = conversations.id AND superseded = 0)""",
+    """UPDATE messages SET whole_tokens = earlier.tokens FROM (
+        SELECT id,
+            sum(tokens) OVER (PARTITION BY conversation_id ORDER BY position) - tokens AS tokens
+        FROM messages WHERE superseded = 0
+    ) AS earlier WHERE earlier.id = messages.id AND window_tokens IS NOT NULL""",
+]
+COLUMNS: dict[str, dict[str, type]] = {
+    "conversations": {"preamble": str},
+    "messages": {"format": str, "moved_to": int, "whole_tokens": int, "lost_cache": int},
+    "parts": {"replaces": int},
+    "windows": {"format": str},
+}
+# sqlite-utils can declare neither a cascade nor a partial index.
+TABLES = [
+    """CREATE TABLE preambles (
+        id INTEGER PRIMARY KEY,
+        conversation_id INTEGER NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+        digest BLOB NOT NULL,
+        is_message INTEGER NOT NULL,
+        tokens INTEGER NOT NULL,
+        crc INTEGER NOT NULL,
+        has_bytes INTEGER NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (conversation_id, digest)
+    )""",
+    """CREATE INDEX superseded_by_digest ON messages (conversation_id, digest)
+        WHERE superseded = 1 AND moved_to IS NULL""",
+]
 
 
 def m002_requests(db: Database) -> None:
     db.table("_sqlite_migrations").drop(ignore=True)
+    for table, columns in COLUMNS.items():
+        for name, kind in columns.items():
+            db.table(table).add_column(name, kind)
     db.table("conversations").add_column("kind", str, not_null_default="managed")
+    for name in ("history_tokens", "history_version", "lost_cache"):
+        db.table("conversations").add_column(name, int, not_null_default=0)
     db.table("window_records").add_column("replaces_preview", int, not_null_default=0)
-    for statement in FACTS:
+    for statement in [*TABLES, *FACTS, *TOKENS]:
         db.execute(statement)

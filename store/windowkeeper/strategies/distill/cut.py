@@ -22,18 +22,19 @@ from windowkeeper.window.window import Window
 class Cut:
     def __init__(self, window: Window, policy: Distill, budget: int, focus: str) -> None:
         self.window, self.budget = window, budget
-        self.floor = Floor(window, policy, budget)
+        self.floor = Floor(window, policy, budget - window.preamble.tokens)
+        self.room = budget - window.preamble.tokens - self.floor.size
         is_gentle = not window.cut_at and window.iteration >= tuning.SLOW_FILL
         self.low_water, thrift = (
             (tuning.GENTLE_LOW_WATER, tuning.GENTLE_THRIFT) if is_gentle else (tuning.LOW_WATER, 1)
         )
-        self.spender = Spender(window, policy, focus, budget - self.floor.size, thrift)
+        self.spender = Spender(window, policy, focus, self.room, thrift)
         self.most_originals = max(tuning.FEWEST_ORIGINALS, tuning.MOST_ORIGINALS * budget)
         self.answers = holds.answers(window)
         self.folded = arrival_edits(window, against_earlier=False)
 
     def make(self, deep: bool) -> Revision:
-        room = self.budget - self.floor.size
+        room = self.room
         if not deep and (revision := self._shallow(room)):
             return revision
         slack = 0  # for what the estimates of markers miss

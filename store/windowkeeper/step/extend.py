@@ -1,0 +1,96 @@
+"""Adding new messages to the end of the ledger and of the window."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from typing import NamedTuple
+
+from windowkeeper.hosts import host_named
+from windowkeeper.ledger import messages
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.messages import ModelCall, NewMessage
+from windowkeeper.ledger.store import Store
+from windowkeeper.step.intake import Incoming
+from windowkeeper.tokens import MESSAGE_OVERHEAD
+from windowkeeper.window.linker import Linker
+from windowkeeper.window.pieces import Entry, Piece
+from windowkeeper.window.preamble import Preamble
+from windowkeeper.window.turns import is_users_own
+from windowkeeper.window.window import Window
+
+TITLE = 80  # characters
+
+
+class Report(NamedTuple):
+    """About the prompt that was last sent, which the first new model step answers."""
+
+    tokens: int | None  # by the provider's count, if it has said
+    window_tokens: int
+    history_tokens: int
+
+
+def extend(
+    store: Store,
+    db: Connection,
+    row: Row,
+    window: Window,
+    new: Sequence[tuple[Entry, Incoming]],
+    report: Report,
+    preamble: Preamble,
+) -> tuple[Row, Window, list[Piece]]:
+    linker = _linker(store, row, window)
+    iteration, calibration, lost_cache = row.iteration, window.calibration, row.lost_cache
+    growth = 0
+    rows: list[NewMessage] = []
+    for entry, incoming in new:
+        first_part, pieces, call = linker.last_number + 1, linker.link(entry), None
+        if pieces and pieces[0].by_model and pieces[0].turn == pieces[0].number:
+            whole = report.history_tokens + window.preamble.tokens + growth
+            call = ModelCall(report.window_tokens + growth, whole, lost_cache)
+            iteration, lost_cache = iteration + 1, False
+            calibration = replace(calibration, asked=call.window_tokens)
+        tokens = sum(piece.tokens for piece in pieces) + (MESSAGE_OVERHEAD if pieces else 0)
+        growth += tokens
+        facts = (iteration, tokens, first_part, pieces, call)
+        rows.append(NewMessage(entry, incoming.body, incoming.digest, *facts))
+    if report.tokens:
+        asked = calibration.asked or report.window_tokens + growth
+        calibration = calibration.with_report(asked, report.tokens)
+    last_call = next((message.call for message in reversed(rows) if message.call), None)
+    for message in rows:
+        messages.insert(db, row.id, message, report.tokens if message.call is last_call else None)
+    added = [piece for message in rows for piece in message.pieces]
+    row = replace(
+        row,
+        title=row.title or _title(row, added),
+        total=row.total + len(rows),
+        history_tokens=row.history_tokens + growth,
+        iteration=iteration,
+        lost_cache=lost_cache,
+        last_part=linker.last_number,
+        calibration=json.dumps(astuple(calibration)),
+        preamble=json.dumps(preamble.ids),
+    )
+    longer = window.extended(added, iteration, calibration, preamble)
+    store.windows.linkers[longer] = linker
+    return row, longer, added
+
+
+def _linker(store: Store, row: Row, window: Window) -> Linker:
+    def name_of_stored_call(call_id: str) -> str | None:
+        with store.reading() as db:
+            return messages.name_of_call(db, row.id, call_id)
+
+    if kept := store.windows.linkers.pop(window, None):
+        return kept
+    ends_in_gap = any(window.place_of(gap.at) == len(window.pieces) for gap in window.gaps)
+    return Linker(window.format, window.pieces, row.last_part, name_of_stored_call, ends_in_gap)
+
+
+def _title(row: Row, pieces: Sequence[Piece]) -> str | None:
+    said = (piece.part.text for piece in pieces if is_users_own(piece.part) and piece.part.text)
+    typed = host_named(row.host).as_typed(next(said, ""))
+    return " ".join(typed[: 4 * TITLE].split())[:TITLE] or None

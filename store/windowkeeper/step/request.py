@@ -1,0 +1,88 @@
+"""A request body: where its messages are, which format it is in, and how its model thinks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from windowkeeper.errors import InputError
+from windowkeeper.formats import FORMATS, fits_format, format_named, settle_format
+from windowkeeper.step.batch import Batch, Origin, RequestFacts
+from windowkeeper.step.intake import Incoming, take_object
+from windowkeeper.step.preamble import request_fields
+from windowkeeper.window.policy import Policy
+
+# These accept thinking that was signed under another system prompt. Later models do not.
+_BEFORE_PREFIX_CHECKS = re.compile(r"claude-(?:3|[a-z]+-4)")
+
+
+class Request:
+    def __init__(
+        self,
+        body: Mapping[str, Any],
+        format_name: str | None,
+        usage: object = None,
+        origin: Origin | None = None,
+    ) -> None:
+        self.body, self.key = body, _messages_key(body, format_name)
+        self._named, self._origin = format_name, origin or Origin()
+        self._usage = None if usage is None else take_object(usage, "usage")
+        self._formats = [format for format in FORMATS.values() if format.messages_key == self.key]
+
+    @property
+    def messages(self) -> Any:
+        """Two of the APIs take a bare text in place of a message, or of the whole list."""
+        given = self.body[self.key]
+        if self.key == "messages" or (self.key == "input" and not isinstance(given, str)):
+            return given
+        items = given if isinstance(given, list | tuple) else [given]
+        return [self._formats[0].user_message(m) if isinstance(m, str) else m for m in items]
+
+    @property
+    def thinking(self) -> str:
+        thinking = self.body.get("thinking")
+        is_manual = isinstance(thinking, Mapping) and thinking.get("type") == "enabled"
+        return "manual" if is_manual else "prefix_checked"
+
+    def batch(self, taken: Sequence[Incoming], stored_format: str | None, policy: Policy) -> Batch:
+        name = self._named or self._format(taken, stored_format)
+        signs_preamble = not _BEFORE_PREFIX_CHECKS.search(str(self.body.get("model")))
+        facts = RequestFacts(request_fields(self.body, format_named(name)), policy, signs_preamble)
+        return Batch(taken, name, self._origin, self._usage, 0, "follow", request=facts)
+
+    def _format(self, taken: Sequence[Incoming], stored: str | None) -> str | None:
+        """None while it could be either of the two formats that have `messages`."""
+        if len(self._formats) == 1:
+            return self._formats[0].name
+        claims = {one.claim for one in taken}
+        likely = [format.name for format in self._formats if format.claims_request(self.body)]
+        likely += [format.name for format in self._formats if format.name == stored]
+        fitting = (name for name in likely if all(fits_format(name, claim) for claim in claims))
+        name = next(fitting, None) or settle_format(None, [one.claim for one in taken])
+        if name and (key := FORMATS[name].messages_key) != self.key:
+            raise InputError(f"the messages are in the {name} format, which has them under {key}")
+        # Plain messages that follow another format's are read as Chat Completions.
+        return name or (stored and self._formats[0].name)
+
+
+def _messages_key(request: object, format_name: str | None) -> str:
+    """The field that has the messages."""
+    if not isinstance(request, Mapping):
+        raise InputError(
+            f"request must be the body that you would send, such as dict(model=…, messages=…), "
+            f"but it is {request!r:.60}"
+        )
+    formats = [format_named(format_name)] if format_name else FORMATS.values()
+    keys = list(dict.fromkeys(format.messages_key for format in formats))
+    found = [key for key in keys if request.get(key)]
+    if len(found) != 1:
+        has = " and ".join(found) or "none"
+        raise InputError(f"request needs its messages under one of {', '.join(keys)}; it has {has}")
+    for key in ("previous_response_id", "conversation") if found == ["input"] else ():
+        if request.get(key):
+            raise InputError(
+                f"request has {key}, so its history lives with the provider and cannot be "
+                "edited; send the whole input instead"
+            )
+    return found[0]
