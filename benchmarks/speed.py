@@ -86,6 +86,62 @@ def stdio(args):
     show_steps(pairs, 2)
 
 
+def resend(args):
+    """`prepare_request` on a history of a million tokens / `json.dumps` of that request"""
+    tokens, steps = int(10**6 * args.scale), 150
+    for what, characters, budget, reshape in [
+        ("results of 4 KB", 4000, 30_000, None),
+        ("results of 400 bytes", 400, 30_000, None),
+        ("results of 40 KB", 40_000, 120_000, None),
+        ("the time in the system prompt", 4000, 30_000, "timed"),
+        ("parsed anew, as a server gets it", 4000, 30_000, "parsed"),
+        ("with the SDK's objects", 4000, 30_000, "objects"),
+        ("sliding", 4000, 30_000, "sliding"),
+        ("all of it within the budget", 4000, 10**7, None),
+    ]:
+        run, history, pairs = inputs.synthetic(10**6, characters), [], []
+        while tokens > sum(map(inputs.tokens_of, history)):
+            history += chain(*islice(run, 40_000 // characters * 5))
+        kept = len(history)
+        with new_keeper() as keeper:
+            objects = []
+            for number in range(steps + 1):
+                history += next(run)
+                request = inputs.request(history, number if reshape == "timed" else 0)
+                if reshape == "sliding":
+                    request["messages"][2 : -kept + 1] = []
+                floor, text = timed(json.dumps, request)
+                if reshape == "parsed":
+                    request = json.loads(text)
+                elif reshape == "objects":
+                    objects += map(inputs.as_sdk_object, request["messages"][len(objects) :])
+                    request["messages"] = objects
+                ours, _ = timed(keeper.prepare_request, "c", request, budget_tokens=budget)
+                pairs += [(ours, floor)] if number else []  # the first call stores it all
+        ours, floor = zip(*pairs, strict=True)
+        show(f"{what}: median", median(ours), median(floor), 1)
+        show("  mean, with the cuts", fmean(ours), fmean(floor))
+
+
+def preamble(args):
+    """The home's size after twice the steps, with the time in the system prompt / before"""
+    steps = int(500 * args.scale)
+    for door in ("prepare_request", "append_messages"):
+        history, sizes = [], []
+        with new_keeper() as keeper:
+            for number, new in enumerate(inputs.synthetic(2 * steps, 2000), 1):
+                request = inputs.request(history := history + new, number)
+                if door == "prepare_request":
+                    keeper.prepare_request("c", request, budget_tokens=BUDGET)
+                else:
+                    keeper.append_messages("c", request["messages"], at=0)
+                    keeper.compact_window("c", budget_tokens=BUDGET)
+                if number % steps == 0:
+                    keeper.close()  # which empties the write-ahead log
+                    sizes.append(sum(f.stat().st_size for f in keeper.home.rglob("*.*")))
+        show(f"{door}, {2 * steps:,} steps", sizes[1], sizes[0], 2.1, "MB")
+
+
 def growth(args):
     """The mean step late in a conversation, compactions included / the same steps after 100"""
     earlier = [100, int(3000 * args.scale), int(30_000 * args.scale)]
@@ -223,7 +279,7 @@ def size(args):
 
 
 def main():
-    own = [python, stdio, growth, start, memory, lookups, limits, size]
+    own = [python, stdio, resend, preamble, growth, start, memory, lookups, limits, size]
     parts = {part.__name__: part for part in own}
     names = [*parts, *(name for name in OTHER_DOORS if (HERE / f"{name}.py").exists())]
     parser = argparse.ArgumentParser(

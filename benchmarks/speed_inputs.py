@@ -5,7 +5,10 @@ import random
 import sysconfig
 from pathlib import Path
 
+from openai.types.chat import ChatCompletionMessage
 from quality import budget_of, load
+
+from windowkeeper import count_tokens
 
 SOURCES = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
 REQUEST = {"role": "user", "content": "Find out why the nightly export fails, and fix it."}
@@ -31,6 +34,26 @@ def synthetic(steps, characters, seed=1):
         tool = chance.choice([read_file, run_job, query_orders])
         size = int(chance.uniform(0.1, 1.9) * characters)
         yield step(f"{seed}-{number}", tool.__name__, tool(chance, size))
+
+
+def request(history, minute):
+    """A body with a system prompt of about 500 tokens, and 5,000 tokens of tools."""
+    rules = "".join(f"Rule {n}: check a job before you rerun it.\n" for n in range(45))
+    system = {"role": "system", "content": f"{rules}It is minute {minute}."}
+    about = "Runs one of the export's jobs, and says how it went. " * 16
+    tools = [
+        {"type": "function", "function": {"name": f"job_{n}", "description": about}}
+        for n in range(20)
+    ]
+    return {"model": "any", "messages": [system, *history], "tools": tools}
+
+
+def tokens_of(message):
+    return count_tokens(message["content"] or json.dumps(message["tool_calls"]))
+
+
+def as_sdk_object(message):
+    return ChatCompletionMessage(**message) if message["role"] == "assistant" else message
 
 
 def step(call_id, tool, text):

@@ -1,0 +1,121 @@
+"""A home that release 0.1.0 wrote opens whole. tests/support/first_release.py made it."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from support.chat import assistant, lines, step, user
+from support.first_release import everything_in
+from windowkeeper import WindowKeeper
+from windowkeeper.ledger.migrations import VERSION
+
+# Each child opens the home, and is killed as SQLite begins one more statement than the last was.
+KILLER = """
+import itertools, os, signal, sqlite3, sys
+import sqlite_utils
+from windowkeeper import WindowKeeper
+
+def state():
+    db = sqlite3.connect(sys.argv[1] + "/windowkeeper.db")
+    tables = db.execute("SELECT sql FROM sqlite_master").fetchall()
+    rows = [db.execute(f"SELECT * FROM {t}").fetchall() for t in ("conversations", "messages")]
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    db.close()
+    return version, tables, rows
+
+before, connect = state(), sqlite3.connect
+for limit in itertools.count(1, 3):
+    if not (child := os.fork()):
+        counter = itertools.count(1)
+        def traced(*arguments, **options):
+            db = connect(*arguments, **options)
+            db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+            db.set_trace_callback(
+                lambda _: next(counter) == limit and os.kill(os.getpid(), signal.SIGKILL)
+            )
+            return db
+        sqlite3.connect = traced
+        WindowKeeper(sys.argv[1]).list_conversations()
+        os._exit(0)
+    status = os.waitpid(child, 0)[1]
+    if state()[0] > 1:
+        break
+    assert state() == before
+    print(os.WTERMSIG(status))
+"""
+
+
+@pytest.fixture
+def released(home):
+    """What the release showed of the home, which is now unpacked in another place."""
+    with tarfile.open(Path(__file__).with_name("format_1.tar.gz")) as tar:
+        tar.extractall(home.parent, filter="data")
+    return json.loads((home.parent / "seen.json").read_text())
+
+
+def check(home, released):
+    with WindowKeeper(home) as keeper:
+        seen = json.dumps(everything_in(keeper))
+    assert json.loads(seen.replace(str(home), released["home"])) == released["seen"]
+
+
+def query(home, sql):
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
+        return db.execute(sql).fetchall()
+
+
+def test_every_message_window_record_and_marker_is_as_it_was(home, released):
+    assert query(home, "PRAGMA user_version") == [(1,)]
+    assert sum(len(one.get("originals", ())) for one in released["seen"].values()) > 40
+    check(home, released)
+    assert query(home, "PRAGMA user_version") == [(VERSION,)]
+    assert query(home, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_its_files_can_still_be_rebuilt(home, released):
+    for file in home.glob("*/*"):
+        file.unlink()
+    check(home, released)
+
+
+def test_it_has_the_schema_of_a_new_home_and_the_facts_that_ids_had(home, released, tmp_path):
+    for folder in (home, tmp_path / "new"):
+        with WindowKeeper(folder) as keeper:
+            keeper.list_conversations()
+    schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    assert query(home, schema) == query(tmp_path / "new", schema)
+    assert dict(query(home, "SELECT name, kind FROM conversations WHERE kind != 'managed'")) == {
+        "wrapped": "results",
+        "codex:s1": "saved",
+        "claude-code:s1:live": "followed",
+    }
+
+
+def test_a_conversation_goes_on_by_either_way(home, released):
+    before = released["seen"]["loop"]
+    history = [*before["messages"], assistant("Done."), user("More."), *step("z", lines("z", 3))]
+    with WindowKeeper(home) as keeper:
+        assert keeper.append_messages("loop", history[:-2], at=0).stored == 2
+        sent = keeper.prepare_request("loop", {"messages": history}).request["messages"]
+        assert sent == [*before["windows"][0]["messages"], *history[-4:]]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs fork")
+def test_a_kill_at_any_point_loses_nothing(home, released):
+    signals = subprocess.check_output([sys.executable, "-c", KILLER, home], text=True).split()
+    assert len(signals) > 10 and set(signals) == {str(int(signal.SIGKILL))}
+    check(home, released)
+
+
+def test_programs_that_open_it_together_all_succeed(home, released):
+    opening = "from windowkeeper import WindowKeeper; WindowKeeper().list_conversations()"
+    programs = [subprocess.Popen([sys.executable, "-c", opening]) for _ in range(4)]
+    assert [program.wait() for program in programs] == [0] * 4
+    check(home, released)
