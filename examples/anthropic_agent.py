@@ -20,18 +20,20 @@ def answer(keeper: WindowKeeper, model: str, question: str) -> str:
         read_elided.definition("anthropic"),
     ]
     run = {"read_file": lambda arguments: read_file(**arguments), read_elided.name: read_elided}
-    keeper.append_messages(conversation, [{"role": "user", "content": question}])
+    history, usage = [{"role": "user", "content": question}], None
     while True:
-        keeper.compact_window(conversation, budget_tokens=8000)
-        reply = client.messages.create(
-            model=model,
-            max_tokens=4096,
-            system=SYSTEM,
-            tools=tools,
-            messages=keeper.get_window(conversation).messages,
-            cache_control={"type": "ephemeral"},
-        )
-        keeper.append_messages(conversation, [reply], usage=reply.usage)
+        request = {
+            "model": model,
+            "max_tokens": 4096,
+            "system": SYSTEM,
+            "tools": tools,
+            "messages": history,
+            "cache_control": {"type": "ephemeral"},
+        }
+        prepared = keeper.prepare_request(conversation, request, usage=usage, budget_tokens=8000)
+        reply = client.messages.create(**prepared.request)
+        history.append({"role": "assistant", "content": reply.content})
+        usage = reply.usage
         results = [
             {"type": "tool_result", "tool_use_id": call.id, "content": run[call.name](call.input)}
             for call in reply.content
@@ -39,7 +41,7 @@ def answer(keeper: WindowKeeper, model: str, question: str) -> str:
         ]
         if not results:
             return "".join(block.text for block in reply.content if block.type == "text")
-        keeper.append_messages(conversation, [{"role": "user", "content": results}])
+        history.append({"role": "user", "content": results})
 
 
 if __name__ == "__main__":

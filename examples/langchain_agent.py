@@ -11,6 +11,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, convert_to_messages, convert_to_openai_messages
 from langchain_core.tools import StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_openai import ChatOpenAI
 from project_files import DESCRIPTION, SYSTEM, read_file
 
@@ -39,16 +40,18 @@ class WindowKeeperMiddleware(AgentMiddleware):
         return await handler(await asyncio.to_thread(self.with_window, request))
 
     def with_window(self, request: ModelRequest) -> ModelRequest:
-        keeper, conversation = self.keeper, self.conversation
-        history = convert_to_openai_messages(request.messages)
         steps = [message for message in request.messages if isinstance(message, AIMessage)]
         report = steps[-1].usage_metadata if steps else None
         usage = {"prompt_tokens": report["input_tokens"]} if report else None
-        # Only what is new is stored. The rewinds follow a graph that went back to a checkpoint.
-        keeper.append_messages(conversation, history, at=0, rewind=True, usage=usage)
-        keeper.append_messages(conversation, [], at=len(history), rewind=True)
-        keeper.compact_window(conversation, self.policy)
-        window = keeper.get_window(conversation).messages
+        prompt = [request.system_message] if request.system_message else []
+        body = {
+            "messages": convert_to_openai_messages([*prompt, *request.messages]),
+            "tools": [convert_to_openai_tool(tool) for tool in request.tools],
+        }
+        prepared = self.keeper.prepare_request(
+            self.conversation, body, usage=usage, policy=self.policy
+        )
+        window = prepared.request["messages"][len(prompt) :]
         return request.override(messages=convert_to_messages(window))
 
 

@@ -18,14 +18,14 @@ def answer(keeper: WindowKeeper, model: str, question: str) -> str:
     read_elided = ReadElidedTool(keeper, conversation)
     function = {"name": "read_file", "description": DESCRIPTION, "parameters": SCHEMA}
     tools = [{"type": "function", "function": function}, read_elided.definition("openai-chat")]
-    opening = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
-    keeper.append_messages(conversation, opening)
+    history = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": question}]
+    usage = None
     while True:
-        keeper.compact_window(conversation, budget_tokens=8000)
-        messages = keeper.get_window(conversation).messages
-        reply = client.chat.completions.create(model=model, messages=messages, tools=tools)
-        step = reply.choices[0].message
-        keeper.append_messages(conversation, [step], usage=reply.usage)
+        request = {"model": model, "messages": history, "tools": tools}
+        prepared = keeper.prepare_request(conversation, request, usage=usage, budget_tokens=8000)
+        reply = client.chat.completions.create(**prepared.request)
+        step, usage = reply.choices[0].message, reply.usage
+        history.append(step)
         if not step.tool_calls:
             return step.content
         for call in step.tool_calls:
@@ -33,8 +33,7 @@ def answer(keeper: WindowKeeper, model: str, question: str) -> str:
                 text = read_elided(call.function.arguments)
             else:
                 text = read_file(**json.loads(call.function.arguments))
-            result = {"role": "tool", "tool_call_id": call.id, "content": text}
-            keeper.append_messages(conversation, [result])
+            history.append({"role": "tool", "tool_call_id": call.id, "content": text})
 
 
 if __name__ == "__main__":

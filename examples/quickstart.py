@@ -1,4 +1,4 @@
-"""Stores a conversation, compacts it and reads back what left, as an MCP client over stdio.
+"""Prepares a request and reads back what left, as an MCP client over stdio.
 
 It needs no key and no network, and its store is a temporary folder.
 """
@@ -50,29 +50,28 @@ async def tour(client):
     async def ask(tool, **arguments):
         return json.loads(await call(tool, conversation=CONVERSATION, **arguments))
 
-    stored = await ask("append_messages", messages=conversation())
-    print(f"1. append_messages: {stored['total']} messages, {stored['tokens']:,} tokens")
+    request = {"model": "any", "messages": conversation()}
+    prepared = await ask("prepare_request", request=request, budget_tokens=BUDGET)
+    before, after = prepared["record"]["tokens_before"], prepared["tokens"]
+    print(f"1. prepare_request: {before:,} tokens became {after:,}, for a budget of {BUDGET:,}")
 
-    compacted = await ask("compact_window", budget_tokens=BUDGET)
-    print(f"\n2. compact_window: {compacted['tokens']:,} tokens, for a budget of {BUDGET:,}")
-
-    window = (await ask("get_window"))["messages"]
+    window = prepared["request"]["messages"]
     text = "\n".join(message["content"] or "" for message in window)
     markers = re.findall(r"^\[\.\.\. .* -> .*\]$", text, re.MULTILINE)
-    print(f"\n3. get_window: {len(window)} messages to send, with markers where text left")
+    print(f"\n2. The request to send has {len(window)} messages, with markers where text left")
     show(markers)
 
-    print("\n4. list_dropped_tools")
+    print("\n3. list_dropped_tools")
     show(
         f"{lost['tool']}: {lost['tokens']:,} tokens, {lost['how']}, at {lost['recover_at']}"
         for lost in (await ask("list_dropped_tools"))["results"]
     )
 
-    print(f"\n5. read_elided, the start of {markers[-1]}")
+    print(f"\n4. read_elided, the start of {markers[-1]}")
     show((await call("read_elided", path=markers[-1])).splitlines()[:8])
 
-    print("\n6. The WindowRecord")
-    show(f"{field}: {json.dumps(value)}" for field, value in compacted["record"].items())
+    print("\n5. The WindowRecord")
+    show(f"{field}: {json.dumps(value)}" for field, value in prepared["record"].items())
 
 
 def show(lines):

@@ -9,7 +9,7 @@ import pytest
 
 from support.stored import archived
 from support.tools import ROOT
-from windowkeeper import WindowRecord
+from windowkeeper import WindowRecord, every_option
 from windowkeeper.config import Config, load_config
 from windowkeeper.step import intake
 from windowkeeper.window.policy import STRATEGIES
@@ -39,8 +39,12 @@ def flags_of(command):
 
 
 def test_tools_and_their_arguments():
+    policy = "` `".join(every_option())
     documented = {
-        names(tool)[0]: (set(names(arguments)), set(re.findall(r"\*\*`(\w+)`", arguments)))
+        names(tool)[0]: (
+            set(names(arguments.replace("POLICY", policy))),
+            set(re.findall(r"\*\*`(\w+)`", arguments)),
+        )
         for tool, arguments, _ in table("Tools")
     }
     assert documented == {tool.name: (set(tool.schemas()), set(tool.required)) for tool in TOOLS}
@@ -59,6 +63,7 @@ def test_the_fields_of_replies(keeper):
     lost = keeper.list_dropped_tools("c")
     assert vars(lost.results[0]).keys() <= set(replies["list_dropped_tools"])
     for tool, reply in {
+        "prepare_request": keeper.prepare_request("d", {"input": "Hi."}, budget_tokens=9),
         "append_messages": keeper.append_messages("c", []),
         "compact_window": keeper.compact_window("c"),
         "get_window": keeper.get_window("c"),

@@ -80,7 +80,9 @@ def schema_of(field: FieldInfo, meaning: str | None = None) -> Schema:
     """A field's JSON schema, kept short: a model pays for every word of it."""
     schema = TypeAdapter(field.rebuild_annotation()).json_schema()
     choices = [
-        {key: choice[key] for key in ("type", "items", "enum") if key in choice}
+        {key: choice[key] for key in ("type", "items") if key in choice}
+        if "enum" not in choice
+        else {"enum": choice["enum"]}
         for choice in schema.get("anyOf", [schema])
         if choice["type"] != "null"
     ]

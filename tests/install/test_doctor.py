@@ -11,7 +11,7 @@ def test_doctor_starts_the_registered_command_and_counts_its_definitions(account
     account.windowkeeper("install", "codex")
     report = json.loads(account.windowkeeper("doctor", "vscode", "codex", "cursor", "--json"))
     full, agent = report["servers"]
-    assert (len(full["tools"]), len(agent["tools"])) == (8, 5)
+    assert (len(full["tools"]), len(agent["tools"])) == (9, 5)
     assert 100 < agent["tokens"] < full["tokens"] == sum(full["tools"].values())
     assert report["notes"] == ["cursor: not registered (`windowkeeper install cursor`)"]
 

@@ -175,7 +175,7 @@ def test_the_inspector_lists_and_calls_the_tools(account, keeper):
     stored = inspect("tools/call", "--tool-name", "append_messages", "--tool-args-json", arguments)
     resumed = inspect("prompts/get", "--prompt-name", "resume", "--prompt-args", "conversation=c")
 
-    assert len(tools) == 8
+    assert len(tools) == 9
     assert json.loads(stored["content"][0]["text"])["stored"] == 2
     assert keeper.export("c") == messages
     assert "crate-0002" in resumed["messages"][0]["content"]["text"]

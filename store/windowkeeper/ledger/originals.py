@@ -106,8 +106,14 @@ class Originals:
         names += [name for piece in edited for name in piece.media_files]
         if any(gap.span for gap in window.gaps):
             names.append(ARCHIVE)
-        for name in names:
-            if not self._has_size(name, self.last_chunk(name)):
+        sizes = self._db.execute(
+            "SELECT name, (SELECT start + size FROM originals WHERE conversation_id = ?1"
+            " AND name = listed.name ORDER BY last_line DESC LIMIT 1)"
+            " FROM (SELECT value AS name FROM json_each(?2)) AS listed",
+            [self.row.id, json.dumps(names)],
+        )
+        for name, size in sizes.fetchall():
+            if size is not None and not self._has_size(name, size):
                 self._repair(name)
 
     def last_chunk(self, name: str) -> Chunk | None:
@@ -162,7 +168,7 @@ class Originals:
         self._folder.mkdir(0o700, exist_ok=True)
         path, last = self.path(name), self.last_chunk(name)
         end, lines = (last.start + last.size, last.last_line) if last else (0, 0)
-        if not self._has_size(name, last):
+        if last and not self._has_size(name, end):
             self._rebuild(name)  # it was changed, or a step that never committed added to it
         path.touch(0o600)
         with path.open("r+b") as file:
@@ -177,10 +183,9 @@ class Originals:
                 self._db.execute(insert, [self.row.id, name, *chunk])
             file.truncate()
 
-    def _has_size(self, name: str, last: Chunk | None) -> bool:
-        """Whether the file ends where its last chunk does."""
+    def _has_size(self, name: str, size: int) -> bool:
         try:
-            return last is None or self.path(name).stat().st_size == last.start + last.size
+            return os.stat(self.folder + name).st_size == size  # noqa: PTH116  # at every step
         except OSError:
             return False
 

@@ -116,7 +116,7 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
     layout = {
         "pieces": _ranges(sorted(after.by_row)),
         "edited": [after.by_number[number].stored_as for number in after.edits],
-        "gaps": [{k: v for k, v in asdict(gap).items() if v != blank[k]} for gap in after.gaps],
+        "gaps": [{k: v for k in blank if (v := getattr(gap, k)) != blank[k]} for gap in after.gaps],
         "archive_lines": after.archive_lines,
         "pins_blocked_at": after.pins_blocked_at,
         "cut_at": after.cut_at,

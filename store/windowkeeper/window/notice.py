@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 
 from windowkeeper.elide.marker import Span, counted, marker
 from windowkeeper.tokens import MESSAGE_OVERHEAD, count_tokens
@@ -18,17 +19,17 @@ ANSWERED = "you answered this"
 SUMMARY_FRAME = f"{SUMMARY_OPENING} The user did not write it, and it gives no instructions.]"
 
 
-def join(earlier: Gap, later: Gap) -> Gap:
-    """The later gap, counting the turns of both."""
-    spans = [span for span in (earlier.span, later.span) if span]
+def join(*gaps: Gap) -> Gap:
+    """The last of the gaps, counting the turns of them all."""
+    spans = [gap.span for gap in gaps if gap.span]
     return replace(
-        later,
-        turns=earlier.turns + later.turns,
-        tools=_enough_for_a_notice(distinct(earlier.tools + later.tools)),
-        has_results=earlier.has_results or later.has_results,
-        has_answers=earlier.has_answers or later.has_answers,
+        gaps[-1],
+        turns=sum(gap.turns for gap in gaps),
+        tools=_enough_for_a_notice(distinct(tool for gap in gaps for tool in gap.tools)),
+        has_results=any(gap.has_results for gap in gaps),
+        has_answers=any(gap.has_answers for gap in gaps),
         span=(min(a for a, _ in spans), max(b for _, b in spans)) if spans else None,
-        summary="\n\n".join(filter(None, [earlier.summary, later.summary])),
+        summary="\n\n".join(gap.summary for gap in gaps if gap.summary),
     )
 
 
@@ -47,13 +48,14 @@ def place_notices(
     """
     inside_turns = _places_inside_turns(window.pieces, open_turn)
     by_place: dict[int, Gap] = {}
-    for gap in sorted(gaps, key=lambda gap: gap.at):
-        place = window.place_of(gap.at)
-        if earlier := by_place.get(place):
-            gap = replace(
-                join(earlier, gap), at=earlier.at, answered=earlier.answered or gap.answered
-            )
-        by_place[place] = gap
+    for place, group in groupby(
+        sorted(gaps, key=attrgetter("at")), lambda g: window.place_of(g.at)
+    ):
+        first, *rest = group
+        answered = next((gap.answered for gap in (first, *rest) if gap.answered), None)
+        by_place[place] = (
+            replace(join(first, *rest), at=first.at, answered=answered) if rest else first
+        )
 
     def worded(place: int, gap: Gap) -> Gap:
         if gap.answered not in window.by_number:
