@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 import pytest
@@ -17,6 +17,8 @@ FACT = re.compile(r"fact\d+x\d+")
 TURN = re.compile(r"turn\d+x")
 COUNT = re.compile(r"\[\.\.\. (\d+) turns?\b")
 TOOLS = ["search", "read_file", "plan"]
+# Mistral refuses a user message after a result, and some chat templates two in a row.
+USUAL_PAIRS = {("user", "assistant"), ("assistant", "user"), ("tool", "assistant")}
 
 BUDGETS = st.sampled_from([600, 300, 1200, 50, 3000])
 CLASSIC = {"keep_recent_turns": st.integers(1, 3), "keep_last_tool_results": st.integers(0, 2)}
@@ -37,6 +39,7 @@ class Run:
         self.keeper = self.open()
         self.history, self.checkpoints, self.numbers = [], [], count(1)
         self.reports_usage, self.has_policy = self.chance(3), False
+        self.is_disorderly = False  # results came late or never, or had no call
 
     def open(self):
         return WindowKeeper(self.home, summarizer=lambda prompt: "Work was done.")
@@ -120,6 +123,8 @@ class Run:
     def check(self, window):
         assert providers.faults(self.format, window, self.thinking) == []
         said, shown = texts(self.history), texts(window)
+        if self.format == "openai-chat" and not self.is_disorderly:
+            assert role_pairs(window) <= role_pairs(self.history) | USUAL_PAIRS
         gone = set(TURN.findall(said)) - set(TURN.findall(shown))
         assert sum(map(int, COUNT.findall(shown))) == len(gone)
         assert re.findall(r"rule\d+", shown) == re.findall(r"rule\d+", said)
@@ -169,6 +174,7 @@ class Run:
             self.append(self.dialect.user(self.words()))
 
     def late(self):
+        self.is_disorderly = True
         (call,) = self.calls(self.tag())
         self.ask("", [call])
         self.append(self.dialect.user(self.words()))
@@ -177,6 +183,7 @@ class Run:
 
     def interrupted(self):
         """The user stops a batch, and some of its calls never get a result."""
+        self.is_disorderly = True
         calls = [Call("build", f"c{next(self.numbers)}", tag) for tag in [self.tag()] * 2]
         self.ask("", calls)
         if self.chance(2):
@@ -184,6 +191,7 @@ class Run:
         self.append(self.dialect.user(self.words()))
 
     def orphan(self):
+        self.is_disorderly = True
         self.append(self.dialect.results([(Call("lost", "nobody"), self.words())]))
 
     def instruct(self):
@@ -249,6 +257,10 @@ def with_blocks(*blocks):
         return [{**message, "content": [*opening, *blocks, last]}]
 
     return patch
+
+
+def role_pairs(messages):
+    return {pair for pair in pairwise(m["role"] for m in messages) if "system" not in pair}
 
 
 def opens_a_turn(window):

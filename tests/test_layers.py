@@ -10,11 +10,12 @@ from support.tools import ROOT
 
 # What each part may import of the library. `keeper.py` stands above them all.
 LEAVES = {"errors", "tokens", "options"}
-CORE = {*LEAVES, "elide", "formats", "window"}
+CORE = {*LEAVES, "calls", "elide", "formats", "window"}
 STORED = {*CORE, "strategies", "hosts", "ledger"}
 MAY_IMPORT = {
     **dict.fromkeys(["errors", "tokens", "home"], frozenset()),
     "options": {"errors"},
+    "calls": LEAVES,
     "elide": LEAVES,
     "formats": LEAVES,
     "hosts": {"formats"},
@@ -26,7 +27,7 @@ MAY_IMPORT = {
     "transcripts": {*STORED, "step"},
     "accounts": {*STORED, "step", "recall", "transcripts"},
 }
-PURE = {"elide", "formats", "window", "strategies", "hosts"}
+PURE = {"calls", "elide", "formats", "window", "strategies", "hosts"}
 IMPURE = {"datetime", "os", "pathlib", "random", "shutil", "socket", "subprocess", "time"}
 MCP = {"mcp", "mcp_types", "windowkeeper_mcp"}
 

@@ -446,14 +446,17 @@ class WindowKeeper:
 
     def forget(self, conversation: str) -> None:
         """Erases a conversation, its records and its files."""
-        self._store.forget(lambda db: [conversations.require(db, checked_id(conversation))])
+        self._recent.forget([checked_id(conversation)])
+        self._store.forget(lambda db: [conversations.require(db, conversation)])
 
     def forget_older_than(self, days: float) -> list[str]:
         """Erases the conversations that have been idle this long, and returns their ids."""
         if not days >= 0:
             raise InputError(f"days is {days!r}; allowed: a number, at least 0")
         since = self._clock() - days * DAY
-        return self._store.forget(lambda db: conversations.idle_since(db, since))
+        return self._recent.forget(
+            self._store.forget(lambda db: conversations.idle_since(db, since))
+        )
 
     def expire(self) -> list[str]:
         """Applies `expire_days`, if it is set. A keeper does so as it opens, and then daily."""

@@ -59,7 +59,8 @@ def test_words_typed_on_refusing_a_call_stay(tell):
     refusal += " ".join(f"Leave table {name} alone." for name in "abcdefghijklmnopqrstuvwxyz")
     history = [said("user", "Clean up"), *step("drop", refusal), *work(*"abcdefghij")]
     rows = tell("compact", [*history, said("assistant", "Done")])["messages"]
-    assert refusal in [result["text"] for row in rows for result in row.get("toolResults", [])]
+    results = [result["text"] for row in rows for result in row.get("toolResults", [])]
+    assert results[0].startswith(refusal)
 
 
 def test_text_in_a_result_never_becomes_the_users(tell):

@@ -24,6 +24,7 @@ SHAPES = {
     "LangChain's blocks": {"role": "assistant", "content": [{"type": "tool_call", "id": "1"}]},
     "Agents SDK for JS": {"type": "function_call_result", "callId": "1", "output": "ok"},
     "AutoGen": {"type": "FunctionExecutionResultMessage", "content": []},
+    "LlamaIndex": {"role": "assistant", "blocks": [{"block_type": "text", "text": "Hi."}]},
     "Bedrock Converse": {"role": "user", "content": [{"toolResult": {"toolUseId": "1"}}]},
 }
 

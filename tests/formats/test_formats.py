@@ -123,15 +123,15 @@ def test_system_messages_keep_their_place_before_the_model(keeper):
     dialect = Anthropic()
     messages = dialect.user("Go.") + dialect.system("One.") + dialect.work("a")
     window = window_of(keeper, messages + dialect.system("Two.") + dialect.work("b"), BARE)
-    assert [m["role"] for m in window] == ["user", "user", "system", "assistant", "user"]
-    assert [block["text"] for block in window[2]["content"]] == ["One.", "Two."]
+    assert [m["role"] for m in window] == ["user", "system", "assistant", "user"]
+    assert [block["text"] for block in window[1]["content"]] == ["One.", "Two."]
 
 
 def test_legacy_function_calls_pair_by_name(keeper):
     step = {"role": "assistant", "content": None, "function_call": {"name": "f", "arguments": "{}"}}
     result = {"role": "function", "name": "f", "content": LONG}
     window = window_of(keeper, [*Chat().user("Go."), step, result, step, result], BARE)
-    assert window[2:] == [step, result] and "with results of f" in window[1]["content"]
+    assert window[1:] == [step, result] and "with results of f" in window[0]["content"]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_every_kind_of_responses_call_leaves_with_its_output(keeper, call, outpu
     ]
     assert window_of(keeper, dialect.user("Go.") + pair)[1:] == pair
     window = window_of(keeper, dialect.work("last"), BARE)
-    assert len(window) == 4 and window[1]["content"].startswith("[... 1 turn, with results of tool")
+    assert len(window) == 3 and window[0]["content"].startswith("Go.\n\n[... 1 turn")
 
 
 @pytest.mark.parametrize(

@@ -91,5 +91,5 @@ def test_an_image_in_a_dropped_result_is_reached_through_the_archive(keeper):
     keeper.compact_window(
         "c", strategy="sliding_window", keep_recent_turns=1, keep_last_tool_results=0
     )
-    archived = keeper.read_elided(keeper.get_window("c").messages[1]["content"]).text
+    archived = keeper.read_elided(*spans(keeper.get_window("c").messages[0]["content"])).text
     assert Path(*spans(archived)).read_bytes() == picture

@@ -54,9 +54,7 @@ def test_a_late_result_drops_the_thinking_that_it_is_sent_ahead_of(keeper):
 
 @pytest.mark.parametrize("first_result", ["ok", None])
 @pytest.mark.parametrize("reminder", [None, "<system-reminder>Mind.</system-reminder>"])
-def test_under_manual_the_notice_goes_inside_the_result_before_the_gap(
-    keeper, first_result, reminder
-):
+def test_under_manual_the_notice_joins_the_message_before_the_gap(keeper, first_result, reminder):
     call = Call("a", "1")
     opening = CLAUDE.user("Go.") + CLAUDE.step("", [call], "signed")
     opening += CLAUDE.results([(call, first_result)], reminder)
@@ -64,7 +62,7 @@ def test_under_manual_the_notice_goes_inside_the_result_before_the_gap(
     keeper.compact_window("c", MANUAL)
     sent = window(keeper)
     assert providers.faults("anthropic", sent, "manual") == [] and sent[:2] == opening[:2]
-    assert len(sent) == 5 and "[... 1 turn, with results of b" in sent[2]["content"][0]["content"]
+    assert len(sent) == 5 and "[... 1 turn, with results of b" in texts(sent[2])
 
 
 def test_under_manual_words_that_came_with_results_do_not_open_a_turn(keeper):
@@ -89,7 +87,7 @@ def test_under_manual_a_hosts_text_that_opens_the_turn_stays(keeper):
     report = CLAUDE.user(f"<task-notification>{lines('job')}</task-notification>")
     keeper.append_messages("c", CLAUDE.user("Go.") + CLAUDE.work("a") + report)
     keeper.compact_window("c", budget_tokens=300, thinking="manual")
-    assert window(keeper)[-1:] == report
+    assert window(keeper)[-1]["content"].startswith("<task-notification>job item job-0000")
 
 
 def test_choosing_manual_brings_back_thinking_that_an_orphan_took(keeper):

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from support.chat import assistant, lines, step, text_of, user
+from support.chat import assistant, lines, step, text_of, user, without_notices
 from windowkeeper import NotFoundError, StoreError, WindowKeeper
 from windowkeeper.keeper import DAY
 
@@ -124,7 +124,9 @@ def test_the_users_words_outlive_a_result_in_the_same_message(keeper, home):
 
     assert secrets_in(home) == set()
     with WindowKeeper(home) as fresh:
-        assert {"role": "user", "content": [words]} in fresh.get_window("c").messages
+        assert {"role": "user", "content": [words]} in without_notices(
+            fresh.get_window("c").messages
+        )
         assert [hit.kind for hit in fresh.search_history("tests green", "c").hits] == ["user"]
         with pytest.raises(NotFoundError, match="erased"):
             fresh.get_window("c", at=earlier.id)

@@ -7,7 +7,7 @@ from openai.types.chat import ChatCompletionFunctionTool
 from openai.types.responses import FunctionTool
 from pydantic import TypeAdapter
 
-from support.chat import lines
+from support.chat import lines, notice_in
 from support.dialects import Chat
 from windowkeeper import ReadElidedTool, SlidingWindow
 
@@ -19,7 +19,7 @@ def marker(keeper):
     keeper.append_messages("c", CHAT.user("Go.") + CHAT.exchange("a", lines("a", 900)))
     keeper.append_messages("c", CHAT.work("last"))
     keeper.compact_window("c", SlidingWindow(keep_recent_turns=1, keep_last_tool_results=0))
-    return keeper.get_window("c").messages[1]["content"]
+    return notice_in(keeper.get_window("c").messages)
 
 
 @pytest.mark.parametrize(

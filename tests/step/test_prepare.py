@@ -1,7 +1,10 @@
 """`prepare_request`: the request is the truth."""
 
 import json
+import re
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
@@ -14,13 +17,17 @@ from openai.types.chat import ChatCompletionMessage
 
 from support import providers
 from support.chat import lines, spans
-from support.dialects import DIALECTS, Call, texts
+from support.dialects import DIALECTS, Call, png, texts
 from support.stdio import Refused, serving
 from windowkeeper import Distill, InputError, PolicyError, WindowKeeper, count_tokens
 from windowkeeper_mcp.main import main
 
 CHAT, ANTHROPIC = DIALECTS["openai-chat"], DIALECTS["anthropic"]
 ROOMY = {"budget_tokens": 10**6}
+# In another process, since closing the database's file in this one would drop SQLite's locks.
+HOLDERS = """import pathlib, sys
+files = [f for f in pathlib.Path(sys.argv[1]).rglob("*") if f.is_file()]
+print([f.name for f in files if sys.argv[2].encode() in f.read_bytes()])"""
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
 
 
@@ -124,8 +131,9 @@ def test_regenerating_sends_nothing_that_was_deleted(keeper, dialect):
 
 def test_a_message_that_is_edited_early_costs_only_itself(keeper, home):
     work = CHAT.work(*"abcdefgh")
-    _, *window = sent(keeper, CHAT, CHAT.user("Go at 9:01.") + work, budget_tokens=2500)
-    assert sent(keeper, CHAT, CHAT.user("Go at 9:02.") + work) == CHAT.user("Go at 9:02.") + window
+    before = sent(keeper, CHAT, CHAT.user("Go at 9:01.") + work, budget_tokens=2500)
+    after = sent(keeper, CHAT, CHAT.user("Go at 9:02.") + work)
+    assert json.dumps(after) == json.dumps(before).replace("9:01", "9:02")
     assert one(home, "SELECT count(*) FROM messages") == 2 + len(work)
 
 
@@ -287,6 +295,60 @@ def test_usage_refines_the_count_and_a_retry_does_not_apply_it_twice(keeper):
     assert keeper.prepare_request("c", request, usage=usage).tokens == prepared.tokens
 
 
+@pytest.mark.parametrize("change", ["insert", "forget", "branch"])
+def test_usage_is_ignored_when_it_may_be_about_another_window(keeper, change):
+    history = CHAT.user("Go.") + CHAT.work(*"abcdefghij")
+    usage = CHAT.usage(
+        keeper.prepare_request("c", CHAT.request(history), budget_tokens=3000).tokens
+    )
+    if change == "forget":
+        keeper.forget("c")
+    history = {"insert": CHAT.user("First.") + history, "branch": history[:1]}.get(change, history)
+    request = CHAT.request(history + CHAT.work("k"))
+    prepared = keeper.prepare_request("c", request, usage=usage, budget_tokens=3000)
+    assert prepared.tokens == pytest.approx(count_tokens(texts(prepared.request)), rel=0.1)
+
+
+DISCARD = {"strategy": "token_budget", "budget_tokens": 2000, "keep_recent_turns": 1}
+DISCARD |= {"retention": "discard", "keep_last_tool_results": 0}
+
+
+def test_going_back_to_an_erased_turn_takes_its_text_from_the_request(keeper):
+    start = CHAT.user("Find the crate.")
+    window = sent(keeper, CHAT, start + CHAT.work(*"abc") + CHAT.user("Stop."), **DISCARD)
+    assert "crate" not in texts(window)
+    assert sent(keeper, CHAT, start) == start
+
+
+@pytest.mark.parametrize("change", ["slide", "edit", "fall back"])
+def test_discard_erases_what_a_request_supersedes(keeper, home, change):
+    rest = CHAT.step("Noted.") + CHAT.user("Go on.")
+    sent(keeper, CHAT, CHAT.user("The code is zebra7.") + rest, "It is zebra7 o'clock.", **DISCARD)
+    dialect = DIALECTS["gemini"] if change == "fall back" else CHAT
+    history = {"slide": rest, "edit": CHAT.user("The code is gone.") + rest}
+    sent(keeper, dialect, history.get(change, dialect.user("Go on.")), "It is late.")
+    grep = [sys.executable, "-c", HOLDERS, home, "zebra7"]
+    assert subprocess.check_output(grep, text=True).strip() == "[]"
+
+
+def test_a_first_message_with_the_time_in_it_is_not_summarised_at_every_call(home):
+    prompts, history = [], []
+    with WindowKeeper(home, summarizer=lambda prompt: prompts.append(prompt) or "Done.") as keeper:
+        for minute in range(30):
+            history += CHAT.step("Yes.") + CHAT.user(lines(f"q{minute}", 20))
+            options = {"strategy": "summarize_oldest", "budget_tokens": 3000}
+            sent(keeper, CHAT, CHAT.user(f"It is 9:{minute}.") + history, **options)
+    assert 2 <= len(prompts) <= 6
+
+
+def test_a_span_leaves_out_a_turn_that_was_deleted(keeper):
+    history = CHAT.user("Go.") + CHAT.work(*"abcde")
+    policy = {"strategy": "sliding_window", "keep_recent_turns": 1, "keep_last_tool_results": 0}
+    sent(keeper, CHAT, history, **policy)
+    (span,) = spans(texts(sent(keeper, CHAT, history[:3] + history[5:])))
+    assert set(re.findall(r"(\w)-0001", keeper.read_original(span))) == set("acd")
+
+
 def test_a_changing_system_prompt_costs_the_cache_in_both_bills(keeper):
     history = CHAT.user("Go.")
     for minute in range(5):
@@ -304,6 +366,9 @@ def test_requests_as_the_sdks_take_them(keeper):
     request = {"model": "m", "contents": "Go.", "config": config}
     prepared = keeper.prepare_request("g", request, **ROOMY)
     assert prepared.request == request and prepared.tokens > count_tokens(lines("rule"))
+    parts = ["Look.", gemini.Part.from_bytes(data=png(9, 9), mime_type="image/png")]
+    (content,) = keeper.prepare_request("p", {"contents": parts}, **ROOMY).request["contents"]
+    assert content["parts"][0] == {"text": "Look."} and len(content["parts"]) == 2
     assert keeper.prepare_request("r", {"input": "Go."}, **ROOMY).request == {"input": "Go."}
 
 
@@ -312,6 +377,7 @@ def test_requests_as_the_sdks_take_them(keeper):
     [
         ([{"role": "user", "content": "Go."}], "request must be the body"),
         ({"model": "m"}, "under one of messages, input, contents; it has none"),
+        ({"contents": "Go.", "config": "x"}, "config must be an object"),
         ({"messages": []}, "it has none"),
         ({"messages": "Go."}, "must be an array"),
         ({"input": "Go.", "previous_response_id": "r1"}, "lives with the provider"),
@@ -361,8 +427,8 @@ def test_over_mcp():
         assert list(reply) == ["request", "tokens", "fits", "record"]
         assert reply["request"]["system"] == "Be brief." and reply["tokens"] <= 1000
         assert "a-00" in server.call("read_elided", path=spans(texts(reply["request"]))[0])
-        with pytest.raises(Refused, match="there is no argument 'host'"):
-            server.call("prepare_request", **arguments, host="codex")
+        with pytest.raises(Refused, match="there is no argument 'policy'"):
+            server.call("prepare_request", **arguments, policy="distill")
 
 
 def test_compacting_a_file_counts_its_tools_and_reads_its_thinking_mode(tmp_path):

@@ -4,7 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from support.chat import MARKER, assistant, lines, spans, step, system, text_of, user
+from support.chat import (
+    MARKER,
+    assistant,
+    lines,
+    spans,
+    step,
+    system,
+    text_of,
+    user,
+    without_notices,
+)
 from support.excerpts import assert_faithful
 from windowkeeper import WindowKeeper
 from windowkeeper.strategies.distill import tuning
@@ -15,6 +25,10 @@ def window(keeper, messages, budget=100_000, **options):
     outcome = keeper.compact_window("c", budget_tokens=budget, **options)
     assert outcome.fits and outcome.tokens <= budget
     return keeper.get_window("c").messages
+
+
+def said_in(keeper, messages, budget, **options):
+    return without_notices(window(keeper, messages, budget, **options))
 
 
 def work(count, start=0, size=60):
@@ -99,7 +113,7 @@ def test_a_cut_leaves_the_short_outcome_of_a_recent_step(keeper):
 def test_a_later_cut_leaves_the_cached_choices_of_the_one_before(keeper):
     first = window(keeper, [user("Go"), *work(14)], 8000)
     second = window(keeper, work(8, 14), 8000)
-    assert second[: len(first) - 2] == first[:-2] and MARKER.search(text_of(first))
+    assert second[: len(first) - 3] == first[:-3] and MARKER.search(text_of(first))
 
 
 def test_every_excerpt_is_faithful_and_no_call_is_changed(keeper):
@@ -136,18 +150,19 @@ def chat(count, words):
 def test_answers_go_oldest_first_and_say_that_they_were_given(keeper):
     messages = chat(10, "")
     shown = window(keeper, messages, 1500)
-    assert [m for m in messages if m["role"] != "assistant" and m not in shown] == []
-    kept = [m for m in shown if m["role"] == "assistant"]
+    said = without_notices(shown)
+    assert [m for m in messages if m["role"] != "assistant" and m not in said] == []
+    kept = [m for m in said if m["role"] == "assistant"]
     assert 0 < len(kept) < 10 and kept == messages[2::2][-len(kept) :]
     assert text_of(shown).count("you answered this") == 10 - len(kept)
 
 
-def test_the_users_words_go_last_and_oldest_first(keeper):
+def test_the_users_words_go_last_and_the_first_request_last_of_all(keeper):
     messages = chat(10, "Mind the rule. " * 40)
-    shown = window(keeper, messages, 900)
+    shown = said_in(keeper, messages, 900)
     said = [m for m in shown if m in messages]
-    assert said[0] == messages[0] and 2 < len(said) < 10
-    assert said[1:] == messages[1::2][-len(said) + 1 :]
+    assert said[:2] == messages[:2] and 3 < len(said) < 10
+    assert said[2:] == messages[1::2][-len(said) + 2 :]
 
 
 @pytest.mark.parametrize("size", [25, 200])
@@ -160,15 +175,15 @@ def test_a_long_last_message_goes_before_the_users_words(keeper, say, size):
     messages = chat(10, "Mind the rule. " * 5)
     keeper.append_messages("c", [], host="claude-code")
     shown = window(keeper, [*messages, say(lines("last", size))], 550)
-    assert [m for m in messages if m["role"] != "assistant" and m not in shown] == []
-    assert "last-0007" in keeper.read_original(spans(shown[-1]["content"])[0])
+    assert all(m["content"] in text_of(shown) for m in messages if m["role"] != "assistant")
+    assert "last-0007" in keeper.read_original(spans(shown[-1]["content"])[-1])
 
 
 @pytest.mark.parametrize("budget", range(260, 440, 30))
 def test_the_budget_is_met_though_a_long_home_makes_markers_dear(tmp_path, budget):
     with WindowKeeper(tmp_path / ("d3e1f-" * 8)) as keeper:
         shown = window(keeper, [*chat(10, "Mind the rule."), *step("look", lines("a"))], budget)
-    assert user("And now?") in shown
+    assert "And now?" in text_of(shown)
 
 
 def test_one_oversized_call_does_not_cost_the_users_words(keeper):
@@ -181,7 +196,7 @@ def test_one_oversized_call_does_not_cost_the_users_words(keeper):
 
 def test_a_kept_tools_result_stays_whole(keeper):
     plan = step("plan_make", lines("plan"))
-    assert window(keeper, [user("Go"), *plan, *work(20)], 3000, keep_tools=["plan_*"])[1:3] == plan
+    assert said_in(keeper, [user("Go"), *plan, *work(20)], 3000, keep_tools=["plan_*"])[1:3] == plan
 
 
 @pytest.mark.parametrize(("pause", "cuts"), [(299, False), (301, True)])

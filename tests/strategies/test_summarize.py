@@ -26,7 +26,7 @@ def test_the_summary_is_framed_as_a_models_account_and_ends_with_a_marker(keeper
     outcome = summarize(keeper, lambda _: Summary("Weighed.", "small", 900, 3), messages)
     window = keeper.get_window("c").messages
     assert outcome.fits and providers.faults(dialect.name, window) == []
-    frame, summary, marker = texts(window[1]).split("\n")[1:]
+    frame, summary, marker = texts(window[0]).split("\n")[-3:]
     assert "model's account" in frame and summary == "Weighed."
     assert lines("b") in keeper.read_elided(marker).text
     assert outcome.record.summary == {"model": "small", "input_tokens": 900, "output_tokens": 3}
@@ -94,7 +94,7 @@ def test_nothing_is_locked_meanwhile_and_new_messages_survive(keeper, home):
 
     assert not summarize(keeper, summarizer).fits
     window = keeper.get_window("c").messages
-    assert "Weighed." in window[1]["content"] and window[2:] == MESSAGES[-2:] + late
+    assert "Weighed." in window[0]["content"] and window[1:] == MESSAGES[-2:] + late
     assert keeper.compact_window("c").fits
 
 

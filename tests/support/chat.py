@@ -5,6 +5,7 @@ import re
 from itertools import count
 
 MARKER = re.compile(r"\[\.\.\. ([^\n]*?)(?: -> ([^\n]*?))?\]")
+NOTICE = re.compile(r"\n*\[\.\.\. (?:\d+ turn|turns,|you answered)[^\n]*\]\n*")
 _ids = count(1)
 
 
@@ -44,6 +45,26 @@ def lines(label, how_many=60):
 
 def text_of(messages):
     return "\n".join(message.get("content") or "" for message in messages)
+
+
+def without_notices(messages):
+    """The messages less the notices that open or end them, and each of those that a gap joined."""
+    plain = []
+    for message in messages:
+        content = message.get("content")
+        if isinstance(content, list):
+            blocks = [block for block in content if not NOTICE.fullmatch(block.get("text", ""))]
+            plain.append({**message, "content": blocks})
+        elif content:
+            plain += [{**message, "content": text} for text in NOTICE.split(content) if text]
+        else:
+            plain.append(message)
+    return plain
+
+
+def notice_in(messages):
+    (notice,) = NOTICE.findall(text_of(messages))
+    return notice.strip()
 
 
 def spans(text):

@@ -3,7 +3,7 @@
 import pytest
 
 from support import providers
-from support.chat import lines
+from support.chat import lines, without_notices
 from support.dialects import DIALECTS, Anthropic, Call, Chat, Responses, png, texts
 
 CHAT = Chat()
@@ -14,7 +14,7 @@ every_dialect = pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALEC
 def compact(keeper, messages, **options):
     keeper.append_messages("c", messages)
     record = keeper.compact_window("c", **BARE | options).record
-    return record, keeper.get_window("c").messages
+    return record, without_notices(keeper.get_window("c").messages)
 
 
 def refusals(record):
@@ -82,7 +82,7 @@ def test_a_screenshot_sent_as_the_user_does_not_displace_the_request(keeper):
     (shot,) = CHAT.picture(png(50, 50), "")
     messages = CHAT.user("Book it.") + CHAT.work("a") + CHAT.user(shot["content"][1:])
     _, window = compact(keeper, messages + CHAT.work("b"))
-    assert window[0] == messages[0] and messages[-1] in window
+    assert "Book it." in texts(window) and shot["content"][1] in window[0]["content"]
 
 
 @every_dialect

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import providers
-from support.chat import MARKER, lines, spans
+from support.chat import MARKER, lines, notice_in, spans
 from support.dialects import DIALECTS, Call, Chat, texts
 from windowkeeper import SlidingWindow
 
@@ -24,13 +24,13 @@ def notices(window):
     return [what for what, _ in MARKER.findall(texts(window))]
 
 
-def test_the_notice_is_a_user_message_that_points_at_the_turns(keeper, home):
+def test_the_notice_ends_the_message_before_it_and_points_at_the_turns(keeper, home):
     _, window = compact(keeper, CHAT.user("Go.") + CHAT.work("read_file", "run_tests", "last"))
     archive = home / "1" / "turns.txt"
-    assert window[1] == {
+    assert window[0] == {
         "role": "user",
-        "content": "[... 2 turns, with results of read_file, run_tests; read them back rather "
-        f"than recall ids -> {archive}:1-{len(archive.read_text().splitlines())}]",
+        "content": "Go.\n\n[... 2 turns, with results of read_file, run_tests; read them back "
+        f"rather than recall ids -> {archive}:3-{len(archive.read_text().splitlines())}]",
     }
     assert lines("read_file") in archive.read_text() and lines("run_tests") in archive.read_text()
 
@@ -48,8 +48,8 @@ def test_counts_add_up_and_an_old_span_keeps_its_text(keeper):
 def test_many_gaps_share_notices(keeper):
     messages = CHAT.user("Go.") + CHAT.work(*["a", "plan"] * 12)
     _, window = compact(keeper, messages, keep_tools=["plan"])
-    counts = [int(what.split()[0]) for what in notices(window)]
-    assert sum(counts) == 12 and len(counts) < 6
+    counts = [int(what.split()[0]) for what in notices(window) if what[0].isdigit()]
+    assert sum(counts) == 12 and len(counts) == 6 and len(notices(window)) == 12
 
 
 def test_the_notice_has_four_plain_names_and_the_record_has_all(keeper):
@@ -98,7 +98,7 @@ def test_a_second_result_is_an_orphan_named_by_its_call_though_that_has_left(kee
 def test_discard_writes_no_path_and_erases_the_turns(keeper, home):
     messages = CHAT.user("Go.") + CHAT.work("secret", "last")
     _, window = compact(keeper, messages, retention="discard")
-    assert window[1]["content"] == (
+    assert notice_in(window) == (
         "[... 1 turn, with results of secret; the results are gone, so do not recall ids from "
         "memory]"
     )

@@ -1,6 +1,6 @@
 from dataclasses import asdict
 
-from support.chat import lines
+from support.chat import lines, notice_in
 from support.dialects import Chat, texts
 from windowkeeper import TokenBudget, WindowKeeper
 
@@ -19,7 +19,7 @@ def test_a_record_says_what_happened(home):
     assert fields.pop("created_at").startswith("1970-01-02T00:00:00")
     saved = fields.pop("chars_before") - fields.pop("chars_after")
     call = len('{"q": "x"}')
-    assert saved == len(lines("a") + lines("b")) + 2 * call - len(view.messages[1]["content"])
+    assert saved == len(lines("a") + lines("b")) + 2 * call - len(notice_in(view.messages))
     assert 0 < fields.pop("cache_tokens_rewritten") < view.tokens
     assert fields == {
         "id": 1,

@@ -15,6 +15,7 @@ REASONS = {
     "current-request": "the latest thing that the user said",
     "user-words": "what the user said, and the final answers to it",
     "kept-tool": "turns of the tools in keep_tools",
+    "rewritten": "messages of the user's that the caller had changed in place",
     "unresolved-call": "calls whose results had not come",
     "recent": "the last keep_recent_turns",
     "last-tool-result": "a tool's latest result since the current request",

@@ -41,6 +41,7 @@ class Paged(Options):
 
 class Step(Named):
     format: Format | None = None
+    host: str | None = None
     usage: dict[str, Any] | None = Field(default=None, title="the provider's, as received")
 
 

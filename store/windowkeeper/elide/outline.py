@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, chain
 
@@ -12,6 +12,7 @@ from windowkeeper.elide import layout
 from windowkeeper.elide.kinds import uncoloured
 from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN
 from windowkeeper.elide.split import split
+from windowkeeper.elide.units import Units
 from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 
@@ -23,9 +24,9 @@ _SPACE_OUTSIDE_STRINGS = re.compile(rf"({layout.STRING})|\s*\n\s*|^\s+")
 
 
 class Outline:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, units: Units | None = None) -> None:
         self.text = text
-        units = split(text)
+        units = units or split(text)
         self.kind, self.texts, self.rows = units.kind, units.texts, units.rows
         self.weights, self.parents = units.weights, units.parents
         self._spacious, self._skimmed = units.spacious, units.skimmed
@@ -83,6 +84,14 @@ class Outline:
     def _line_starts(self) -> list[int]:
         natural = accumulate(map(len, layout.split_lines(self.text)))
         return sorted([0, *natural, *layout.breaks(self.text)])
+
+    def units_in_lines(self, numbers: Iterable[int]) -> Iterator[int]:
+        """The units that have any of these lines of the text, counted from 0."""
+        numbers = list(numbers)
+        starts = [0, *accumulate(map(len, layout.split_lines(self.text)))] if numbers else []
+        for number in numbers:
+            first = bisect_right(self.offsets, starts[number]) - 1
+            yield from range(first, bisect_right(self.offsets, starts[number + 1] - 1))
 
     def lines(self, start: int, end: int) -> tuple[int, int, bool]:
         """The first and last line in the file of these units, and whether they fill both."""

@@ -45,8 +45,16 @@ def render(
     path: str,
     labels: Mapping[int, str] | None = None,
     exact: bool = False,
+    bare: Sequence[str] | None = None,
 ) -> str:
-    """`labels` words the gaps that start at those units. `exact` keeps JSON's white space."""
+    """`labels` words the gaps that start at those units. `exact` keeps JSON's white space.
+
+    `bare` has each line without its number, which then only the first line of a run keeps.
+    """
+    if all(kept) and bare:
+        whole = Span(path, *outline.lines(0, len(outline))[:2])
+        body = "".join([outline.texts[0], *bare[1:]]).removesuffix("\n")
+        return f"{body}\n{marker('the other line numbers', whole)}"
     if all(kept):
         return outline.text
     texts = outline.texts if exact else outline.shown
@@ -56,7 +64,7 @@ def render(
     out: list[str] = []
     for is_kept, start, end in all_runs:
         if is_kept:
-            out.append("".join(texts[start:end]))
+            out.append("".join([texts[start], *(bare or texts)[start + 1 : end]]))
             continue
         what = (labels or {}).get(start) or describe(outline, start, end)
         where: Span | None = Span(path, *outline.lines(start, end)[:2])

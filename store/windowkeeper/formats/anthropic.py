@@ -39,7 +39,7 @@ class Anthropic(Format):
         return [_part(block, kind) for block in base.content_blocks(message)]
 
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
-        old = message["content"][index]
+        old = base.content_blocks(message)[index]
         new: Block = {"type": "text", "text": text}
         if old["type"] == "tool_result":
             content = base.rewritten_content(old.get("content"), new, keep_media, _block)
@@ -72,7 +72,8 @@ def _part(block: Block, kind: Kind) -> Part:
         inner = [] if block.get("content") is None else base.content_blocks(block)
         call_id = base.optional_text(block, "tool_use_id")
         running = block.get("status") == "running"
-        return base.result_of([_block(b) for b in inner], call_id=call_id, running=running)
+        facts = {"call_id": call_id, "running": running, "is_error": bool(block.get("is_error"))}
+        return base.result_of([_block(b) for b in inner], **facts)
     if kind == "reply" and block_type.endswith("tool_use"):
         name, call_id = base.field(block, "name", str), base.optional_text(block, "id")
         arguments = base.to_json(block.get("input", {}))
@@ -93,7 +94,7 @@ def _block(block: Block, kind: Kind = "result") -> Part:
     mime = "image" if block.get("type") == "image" else "application/pdf"
     match block:
         case {"type": "text"}:
-            return Part(kind, base.field(block, "text", str), editable=kind == "result")
+            return base.text_part(kind, base.field(block, "text", str))
         case {"type": "document" | "search_result"} if kind == "result" and (text := _text(block)):
             return Part(kind, text, editable=not _is_citable(block))
         case {"type": "image" | "document", "source": {"type": "base64", "data": str(data)} as s}:

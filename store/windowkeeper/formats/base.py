@@ -36,7 +36,9 @@ class Part:
     media: tuple[Media, ...] = ()
     unseen_tokens: int = 0  # what the provider bills beyond the text and the media
     editable: bool = False  # its content may be replaced by text
+    is_plain_text: bool = False  # a user's text, which may be shortened as a last resort
     hosted: bool = False  # a call or result that the provider runs, inside a model message
+    is_error: bool = False  # a result that is flagged as a failure
     running: bool = False  # a result that leaves its call open
     may_wait: bool = False  # a call that the provider lets stay unanswered
     pinned: bool = False  # the provider needs it in every later request
@@ -52,6 +54,7 @@ class Format(ABC):
     name: ClassVar[str]
     messages_key: ClassVar[str] = "messages"  # in a request
     preamble_keys: ClassVar[tuple[str, ...]]  # the fields with the system prompt and the tools
+    text_type: ClassVar[str] = "text"  # of a block in a user message
     blocks_key: ClassVar[str] = "content"
     joins_model_messages: ClassVar[bool] = True  # neighbouring model messages are one step
     results_follow_calls: ClassVar[bool] = True  # nothing may stand between them
@@ -95,6 +98,22 @@ class Format(ABC):
     def user_message(self, text: str) -> Message:
         return {"role": "user", "content": text}
 
+    def reply_message(self, text: str) -> Message:
+        return {"role": "assistant", "content": text}
+
+    def join(self, first: Message, second: Message) -> Message:
+        """One user message with the content of both. Plain text stays plain."""
+        texts = [message.get("content") for message in (first, second)]
+        if all(isinstance(text, str) for text in texts):
+            return {**second, **first, "content": "\n\n".join(map(str, texts))}
+        blocks = [
+            [{"type": self.text_type, "text": text}]
+            if isinstance(text, str)
+            else message[self.blocks_key]
+            for text, message in zip(texts, (first, second), strict=True)
+        ]
+        return {**second, **first, self.blocks_key: blocks[0] + blocks[1]}
+
     def select(self, message: Message, indexes: Sequence[int]) -> Message:
         """A copy with only these blocks."""
         return {**message, self.blocks_key: [message[self.blocks_key][i] for i in indexes]}
@@ -110,6 +129,8 @@ class Format(ABC):
 
     def in_place_of(self, message: Message, index: int, block: Block) -> Message:
         """A copy with another block at `index`, which takes over the old one's cache mark."""
+        if isinstance(message[self.blocks_key], str):
+            return {**message, self.blocks_key: block["text"]}
         old = message[self.blocks_key][index]
         return self.with_block(message, index, block | cache_marks.latest([old]))
 
@@ -186,6 +207,10 @@ def opaque(kind: Kind, block: Any, **facts: Any) -> Part:
         for data in _ENCODED.findall(text)
     )
     return Part(kind, _ENCODED.sub("…", text), unseen_tokens=unseen, **facts)
+
+
+def text_part(kind: Kind, text: str) -> Part:
+    return Part(kind, text, editable=kind == "result", is_plain_text=kind == "user")
 
 
 def result_of(inner: Sequence[Part], **facts: Any) -> Part:

@@ -17,6 +17,7 @@ _FOREIGN_TYPE = re.compile(
     r".*[-A-Z].*|(?:tool|function)_(?:call|response|return|invocation|call_result|result_block)"
 )
 _FOREIGN_KEYS = {"toolCallId", "toolCalls", "toolInvocations", "callId", "toolUse", "toolResult"}
+_CONTENT_KEYS = {"content", "parts", "tool_calls", "type", "reasoning_details"}
 _FOREIGN_ITEMS = {"human", "ai", "system", "tool"}  # LangChain's
 
 
@@ -31,6 +32,10 @@ def _sign(message: Message) -> str | None:
     kind = message.get("type")
     if "role" not in message and isinstance(kind, str) and kind in _FOREIGN_ITEMS:
         return f'"type": "{kind}", as LangChain\'s do; its convert_to_openai_messages is one way'
+    if "role" in message and not message.keys() & _CONTENT_KEYS:
+        return next(
+            (f'"{key}" and no "content"' for key, v in message.items() if _objects(v)), None
+        )
     blocks = _objects(message.get("content"))
     for holder in (message, *blocks):
         if keys := _FOREIGN_KEYS.intersection(holder):

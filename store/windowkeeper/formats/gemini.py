@@ -64,7 +64,10 @@ class Gemini(Format):
 
     def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
         # The Python SDK has them in `config`, which may be an object of its own.
-        return super().preamble_fields({**dict(request.get("config") or {}), **request})
+        config = request.get("config") or {}
+        if not isinstance(config, Mapping) and not hasattr(config, "model_dump"):
+            raise InputError(f"the request's config must be an object, but it is {config!r:.60}")
+        return super().preamble_fields({**dict(config), **request})
 
     def merge(self, first: Message, second: Message) -> Message:
         return {**first, "parts": first["parts"] + second["parts"]}
@@ -75,6 +78,9 @@ class Gemini(Format):
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         declaration = {"name": name, "description": description, "parametersJsonSchema": schema}
         return {"functionDeclarations": [declaration]}
+
+    def reply_message(self, text: str) -> Message:
+        return {"role": "model", "parts": [{"text": text}]}
 
     def user_message(self, text: str) -> Message:
         return {"role": "user", "parts": [{"text": text}]}
@@ -95,7 +101,9 @@ def _signed_part(block: Block, kind: Kind) -> Part:
     part = _part(block, kind)
     if not sealed:
         return part
-    return replace(part, unseen_tokens=part.unseen_tokens + sealed, editable=False)
+    return replace(
+        part, unseen_tokens=part.unseen_tokens + sealed, editable=False, is_plain_text=False
+    )
 
 
 def _part(block: Block, kind: Kind) -> Part:
@@ -109,7 +117,7 @@ def _part(block: Block, kind: Kind) -> Part:
         return _result(_camel(base.field(block, "functionResponse", dict)))
     if "text" in block:
         thought = kind == "reply" and block.get("thought")
-        return Part("thinking" if thought else kind, base.field(block, "text", str))
+        return base.text_part("thinking" if thought else kind, base.field(block, "text", str))
     if item := _media(block):
         return Part(kind, media=(item,), editable=kind == "user")
     return base.opaque(kind, block)
@@ -127,6 +135,7 @@ def _result(result: Block) -> Part:
         tuple(item for part in attached if (item := _media(_camel(part)))),
         unseen_tokens=4,  # the object around the text
         editable=True,
+        is_error=bool(response.get("error")),
     )
 
 

@@ -101,7 +101,7 @@ def _call(call: Block) -> Part:
 def _block(block: Block, kind: Kind = "result") -> Part:
     match block:
         case {"type": "text"}:
-            return Part(kind, base.field(block, "text", str), editable=kind == "result")
+            return base.text_part(kind, base.field(block, "text", str))
         case {"type": "image_url", "image_url": {"url": str(url)} as image}:
             item = media.linked("openai", "image", url, str(image.get("detail")))
         case {"type": "input_audio", "input_audio": {"data": str(data)} as sound}:

@@ -37,6 +37,7 @@ HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
 
 class OpenAIResponses(Format):
     name = "openai-responses"
+    text_type = "input_text"
     messages_key = "input"
     preamble_keys = ("tools", "instructions")
     thinking_needs_output = True
@@ -147,7 +148,7 @@ def _output(item: Message, name: str | None, call_id: str | None) -> Part:
 def _block(block: Block, kind: Kind = "result") -> Part:
     match block:
         case {"type": "input_text" | "output_text" | "text"}:
-            return Part(kind, base.field(block, "text", str), editable=kind == "result")
+            return base.text_part(kind, base.field(block, "text", str))
         case {"type": "input_image"}:
             link = str(block.get("image_url") or block.get("file_id"))
             item = media.linked("openai", "image", link, str(block.get("detail")))

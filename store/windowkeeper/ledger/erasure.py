@@ -13,6 +13,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from windowkeeper.elide.marker import counted, marker
 from windowkeeper.ledger import bodies, trigrams
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
@@ -31,14 +32,19 @@ def forget(db: Connection, home: Path, row: Row) -> None:
 
 
 def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) -> None:
-    """Erases the dropped parts' turns, and any that left before `discard` was chosen."""
+    """Erases the dropped parts' turns, what is superseded, and all that left before."""
     if any(gap.span for gap in window.gaps):
         return  # nothing has left since it was chosen, and a notice still points at the archive
     # A history in another format may lose text here, so it can never be taken up again.
     give_up = f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {_OWNED}"
     db.execute(f"{give_up} AND superseded = {SET_ASIDE}", [row.id])
+    db.execute(
+        "UPDATE preambles SET body = '', is_message = 0, digest = randomblob(16)"
+        f" WHERE {_OWNED} AND body != '' AND id NOT IN {_LISTED}",
+        [row.id, row.preamble or "[]"],
+    )
     filed = _erase_files(db, row, window)
-    gone = _rest_of_turns(db, row, {*dropped, *filed}) - window.by_row.keys()
+    gone = _rest_of_turns(db, row, {*dropped, *filed, *_superseded(db, row)}) - window.by_row.keys()
     if not gone:
         return
     trigrams.erase(db, row.id)
@@ -46,6 +52,7 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     if filed:
         blank = "text = '', crc = NULL"
         db.execute(f"UPDATE edits SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
+        _erase_subjects(db, row)
         blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
         db.execute(f"UPDATE losses SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
     chosen = f"FROM parts WHERE {_OWNED} AND number IN {_LISTED}"
@@ -55,6 +62,29 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
         for copy in _superseded_copies(db, message_id):
             _erase_blocks(db, row, window, copy)
         _erase_blocks(db, row, window, message_id)
+
+
+def _superseded(db: Connection, row: Row) -> list[int]:
+    found = db.execute(
+        f"SELECT id, first_part FROM messages WHERE {_OWNED} AND superseded = {SUPERSEDED}"
+        " AND body IS NOT NULL",
+        [row.id],
+    )
+    return [part for message in found.fetchall() for part in parts_of(db, row.id, *message)]
+
+
+def _erase_subjects(db: Connection, row: Row) -> None:
+    """The notices of earlier windows quote the calls that are being erased."""
+    query = f"SELECT id, layout FROM windows WHERE {_OWNED}"
+    for window_id, text in db.execute(query, [row.id]).fetchall():
+        layout = json.loads(text)
+        quoting = [g for g in layout["gaps"] if any(deed[2] for deed in g.get("deeds", []))]
+        for gap in quoting:
+            gap |= {"deeds": [], "text": marker(counted(gap["turns"], "turn"))}
+        if quoting:
+            db.execute(
+                "UPDATE windows SET layout = ? WHERE id = ?", [json.dumps(layout), window_id]
+            )
 
 
 def _erase_files(db: Connection, row: Row, window: Window) -> set[int]:

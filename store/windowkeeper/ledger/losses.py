@@ -26,8 +26,9 @@ class Loss:
     recover_at: str | None
 
 
-def insert(db: Connection, conversation: int, revision: Revision, archives: bool) -> None:
+def insert(db: Connection, conversation: int, revision: Revision) -> None:
     """Files the revision's losses. They belong to no record until `assign` gives them one."""
+    archives = not revision.after.discards
     lost: list[tuple[Piece, str, tuple[str | None, int | None, int | None]]] = [
         (p, "dropped", (ARCHIVE, *turn.piece_spans[p.number]) if archives else (None, None, None))
         for turn in revision.dropped

@@ -25,7 +25,7 @@ from windowkeeper.window.archive import archive
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.record import newly_elided
 from windowkeeper.window.revision import Revision
-from windowkeeper.window.window import ARCHIVE, Window
+from windowkeeper.window.window import ARCHIVE, Archived, Copy, Lines, Window
 
 _PATH = re.compile(r"(.*)[/\\](\d{1,18})[/\\]([\w.-]+)", re.ASCII | re.DOTALL)
 
@@ -56,6 +56,13 @@ def archive_spans(db: Connection, conversation: int) -> dict[int, tuple[int, int
     return {part: (first, last) for part, first, last in found}
 
 
+class NewChunk(NamedTuple):
+    lines: Lines
+    content: bytes
+    parts: str
+    folder: str
+
+
 class Originals:
     """One conversation's files, inside one transaction."""
 
@@ -80,18 +87,38 @@ class Originals:
     def path(self, name: str) -> Path:
         return self._folder / name
 
-    def write(
-        self, revision: Revision, window_id: int, archives: bool, archive_name: str = ARCHIVE
-    ) -> None:
-        """Writes what the revision's markers point at, before they are committed."""
-        elided, dropped = newly_elided(revision), revision.dropped if archives else []
+    def write(self, revision: Revision, window_id: int, stem: str = "turns") -> None:
+        """Writes what the revision's markers point at, before they are committed.
+
+        `stem` starts the names of the files of turns.
+        """
+        elided, unwritten = newly_elided(revision), revision.after.unwritten
         self.keep(elided, window_id)
-        for piece in [*elided, *(piece for turn in dropped for piece in turn.pieces)]:
+        turns = [turn for turn in unwritten if isinstance(turn, Archived)]
+        for piece in [*elided, *(piece for turn in turns for piece in turn.pieces)]:
             for name in piece.media_files:
                 self._write_once(piece, name, window_id)
-        if dropped:
-            turns = [(turn.span, turn.text.encode(), turn.pieces) for turn in dropped]
-            self._append(archive_name, turns, window_id)
+        if turns:
+            texts = [self._new(turn.span, turn.text.encode(), turn.pieces) for turn in turns]
+            self._append(ARCHIVE.replace("turns", stem), texts, window_id)
+        for copy in unwritten:
+            if isinstance(copy, Copy):
+                name = copy.file.replace("turns", stem)
+                self._append(name, self._copied(copy, name, stem), window_id)
+
+    def _new(self, lines: Lines, content: bytes, pieces: Iterable[Piece]) -> NewChunk:
+        return NewChunk(lines, content, str([piece.stored_as for piece in pieces]), self.folder)
+
+    def _copied(self, copy: Copy, name: str, stem: str) -> list[NewChunk]:
+        line = last.last_line if (last := self.last_chunk(name)) else 0
+        chunks = []
+        for file, (first, end) in copy.sources:
+            for chunk, content in self._contents(file.replace("turns", stem), first):
+                lines = (line + 1, line := line + 1 + chunk.last_line - chunk.first_line)
+                chunks.append(NewChunk(lines, content, chunk.parts, chunk.folder))
+                if chunk.last_line >= end:
+                    break
+        return chunks
 
     def keep(self, pieces: Iterable[Piece], window_id: int = 0) -> None:
         """Gives the text of each piece a file of its own."""
@@ -104,8 +131,7 @@ class Originals:
         edited = [window.by_number[number] for number in window.edits]
         names = [piece.file for piece in edited if piece.part.text]
         names += [name for piece in edited for name in piece.media_files]
-        if any(gap.span for gap in window.gaps):
-            names.append(ARCHIVE)
+        names += {gap.file for gap in window.gaps if gap.span}
         sizes = self._db.execute(
             "SELECT name, (SELECT start + size FROM originals WHERE conversation_id = ?1"
             " AND name = listed.name ORDER BY last_line DESC LIMIT 1)"
@@ -121,6 +147,9 @@ class Originals:
 
     def read(self, name: str, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
         """The chunks from the one that has this line, each with the number of its first line."""
+        return ((chunk.first_line, content) for chunk, content in self._contents(name, first_line))
+
+    def _contents(self, name: str, first_line: int) -> Iterator[tuple[Chunk, bytes]]:
         is_intact = True
         for chunk in self._unbroken_chunks(name, first_line):
             content = b""
@@ -132,7 +161,7 @@ class Originals:
                 if is_intact:
                     self._repair(name)
                 is_intact = False
-            yield chunk.first_line, content
+            yield chunk, content
 
     def _chunks(self, name: str, line: int, order: str = "") -> Iterator[Chunk]:
         query = (
@@ -156,12 +185,12 @@ class Originals:
         if not self.last_chunk(name):
             content = _content(piece, name)
             lines = count_lines(content.decode(errors="replace")) if name.endswith(".txt") else 1
-            self._append(name, [((1, lines), content, [piece])], window_id)
+            self._append(name, [self._new((1, lines), content, [piece])], window_id)
 
     def _append(
         self,
         name: str,
-        contents: Iterable[tuple[tuple[int, int], bytes, Iterable[Piece]]],
+        contents: Iterable[NewChunk],
         window_id: int,
     ) -> None:
         self._db.execute("INSERT OR IGNORE INTO homes VALUES (?)", [str(self._home)])
@@ -173,11 +202,11 @@ class Originals:
         path.touch(0o600)
         with path.open("r+b") as file:
             file.seek(end)
-            for (first_line, last_line), content, pieces in contents:
+            for (first_line, last_line), content, parts, folder in contents:
                 file.write(b"\n" * (first_line - 1 - lines))  # where `discard` erased turns
-                parts, lines = str([piece.stored_as for piece in pieces]), last_line
+                lines = last_line
                 sums = (file.tell(), len(content), zlib.crc32(content))
-                chunk = Chunk(last_line, first_line, *sums, window_id, parts, self.folder)
+                chunk = Chunk(last_line, first_line, *sums, window_id, parts, folder)
                 file.write(content)
                 insert = "INSERT INTO originals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 self._db.execute(insert, [self.row.id, name, *chunk])

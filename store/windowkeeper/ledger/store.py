@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from windowkeeper.ledger import conversations, erasure, losses, records, windows
+from windowkeeper.ledger import conversations, erasure, records, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection, Database
 from windowkeeper.ledger.originals import Originals
@@ -28,13 +29,11 @@ class Store(Database):
         self.windows.remember(row, window)
         return row, window
 
-    def file(self, db: Connection, row: Row, revision: Revision) -> int:
-        """Stores the revised window, its originals and its losses. Returns the window's id."""
-        archives = not revision.after.discards
+    def file(self, db: Connection, row: Row, revision: Revision) -> tuple[int, Window]:
+        """Stores the revised window and its originals. Returns its id, and it as stored."""
         window_id = windows.save(db, row.id, row.last_part, revision.before, revision.after)
-        Originals(db, self.home, row).write(revision, window_id, archives)
-        losses.insert(db, row.id, revision, archives)
-        return window_id
+        Originals(db, self.home, row).write(revision, window_id)
+        return window_id, replace(revision.after, unwritten=())
 
     def restore_files(self, row: Row, window: Window) -> None:
         """Call it before a window is handed out: its markers must lead somewhere."""

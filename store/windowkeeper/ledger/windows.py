@@ -17,6 +17,7 @@ from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.ledger.messages import History
 from windowkeeper.ledger.originals import folder_of
 from windowkeeper.window.calibration import Calibration
+from windowkeeper.window.deeds import Deed
 from windowkeeper.window.linker import Linker
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.window import Gap, Window
@@ -99,12 +100,15 @@ class Windows:
                 for part in layout.get("edited", [])
             },
             [_gap(fields) for fields in layout.get("gaps", [])],
-            layout.get("archive_lines", 0),
-            row.iteration,
-            Calibration(*json.loads(row.calibration or "[]")),
-            layout.get("pins_blocked_at"),
+            archive_lines=layout.get("archive_lines", 0),
+            archive_files=layout.get("archive_files", 0),
+            archived={tuple(parts): line for line, *parts in layout.get("archived", [])},
+            outdated={number: tuple(lines) for number, *lines in layout.get("outdated", [])},
+            iteration=row.iteration,
+            calibration=Calibration(*json.loads(row.calibration or "[]")),
+            pins_blocked_at=layout.get("pins_blocked_at"),
             # Once the home has moved, the next cut spares nothing, and so respells every marker.
-            layout.get("cut_at", 0) if layout.get("folder") == folder else 0,
+            cut_at=layout.get("cut_at", 0) if layout.get("folder") == folder else 0,
             manual_thinking=options.get("thinking") == "manual",
             discards=options.get("retention") == "discard",
             preamble=preamble,
@@ -118,6 +122,9 @@ def save(db: Connection, conversation: int, last_part: int, before: Window, afte
         "edited": [after.by_number[number].stored_as for number in after.edits],
         "gaps": [{k: v for k in blank if (v := getattr(gap, k)) != blank[k]} for gap in after.gaps],
         "archive_lines": after.archive_lines,
+        "archive_files": after.archive_files,
+        "archived": [[line, *parts] for parts, line in after.archived.items()],
+        "outdated": [[number, *lines] for number, lines in after.outdated.items()],
         "pins_blocked_at": after.pins_blocked_at,
         "cut_at": after.cut_at,
         "folder": after.folder,
@@ -182,4 +189,8 @@ def edit_of(db: Connection, conversation: int, number: int, window_id: int | Non
 
 def _gap(fields: dict[str, Any]) -> Gap:
     tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-    return replace(Gap((0, 0)), **fields | tuples)
+    tuples["deeds"] = tuple(map(Deed._make, fields.get("deeds", [])))
+    # Store format 1 had two seats, and told a shared gap by its count.
+    if fields.pop("in_result", False):
+        fields["seat"] = "result"
+    return replace(Gap((0, 0), is_shared=not fields.get("turns")), **fields | tuples)

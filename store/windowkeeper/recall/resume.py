@@ -20,7 +20,7 @@ from windowkeeper.window.pieces import Edit
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.turns import group_turns
-from windowkeeper.window.window import ARCHIVE, Window
+from windowkeeper.window.window import Archived, Window
 
 RESUME_BUDGET = 8_000
 LEAST_BUDGET = 500
@@ -93,7 +93,7 @@ def _squeezed(whole: Window, cut: Revision, budget: int) -> Revision:
             text = shorten(piece.part.text, share, whole.folder + piece.file)
             edits[piece.number] = Edit(text, count_tokens(text), keeps_media=True)
         going = set(whole.turns) - set(staying)
-        revision = revise(whole, going, edits, 0, terse=True, marks_answers=True)
+        revision = revise(whole, going, edits, 1, terse=True)
         if _size(revision) <= budget or not staying:
             return revision
         if share > LEAST_SHARE:
@@ -108,9 +108,9 @@ def _size(revision: Revision) -> int:
 
 def _text(revision: Revision) -> str:
     window = revision.after
-    archive = window.folder + _archive_name(revision)
+    stem = window.folder + _archive_stem(revision)
     blocks = [
-        (gap.at, gap.text.replace(window.folder + ARCHIVE, archive) + "\n")
+        (gap.at, gap.text.replace(window.folder + "turns", stem) + "\n")
         for gap in window.gaps
         if gap.text
     ]
@@ -124,10 +124,13 @@ def _text(revision: Revision) -> str:
     return f"{OPENING}\n\n{fenced(transcript)}\n\n{CLOSING}"
 
 
-def _archive_name(revision: Revision) -> str:
+def _archive_stem(revision: Revision) -> str:
     """Named by what it holds: the conversation's own archive must stay in step with its window."""
-    turns = [[piece.stored_as for piece in turn.pieces] for turn in revision.dropped]
-    return f"turns-{hashlib.sha256(str(turns).encode()).hexdigest()[:8]}.txt"
+    contents = [
+        [piece.stored_as for piece in item.pieces] if isinstance(item, Archived) else item
+        for item in revision.after.unwritten
+    ]
+    return f"turns-{hashlib.sha256(str(contents).encode()).hexdigest()[:8]}"
 
 
 def _write_originals(store: Store, row: Row, revision: Revision) -> None:
@@ -139,8 +142,9 @@ def _write_originals(store: Store, row: Row, revision: Revision) -> None:
         if (latest.id, latest.window_id) != (row.id, row.window_id):
             # Raises if `discard` has meanwhile erased what these files would bring back.
             messages.load_pieces(db, row, revision.before.by_row)
-        originals, name = Originals(db, store.home, row), _archive_name(revision)
-        is_new = originals.last_chunk(name) is None
-        originals.write(replace(revision, after=after), row.window_id or 0, is_new, name)
-        originals.restore_missing(after)
-        next(originals.read(name), None)  # rebuilds the file if it is gone
+        originals, stem = Originals(db, store.home, row), _archive_stem(revision)
+        if originals.last_chunk(f"{stem}.txt"):
+            after = replace(after, unwritten=())
+        originals.write(replace(revision, after=after), row.window_id or 0, stem)
+        gaps = [replace(gap, file=gap.file.replace("turns", stem)) for gap in revision.after.gaps]
+        originals.restore_missing(replace(after, gaps=gaps))

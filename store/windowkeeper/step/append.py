@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from windowkeeper import formats
 from windowkeeper.errors import HistoryConflictError, InputError
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import conversations, messages, windows
+from windowkeeper.ledger import conversations, erasure, losses, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.messages import History
@@ -21,7 +22,13 @@ from windowkeeper.step.intake import Incoming, check_total
 from windowkeeper.step.preamble import next_preamble
 from windowkeeper.step.supersede import has_same_shape, ready_to_go_on, supersede, switch_format
 from windowkeeper.window.pieces import Entry
-from windowkeeper.window.revision import first_change, outdates_thinking, revise, without_thinking
+from windowkeeper.window.revision import (
+    Revision,
+    first_change,
+    outdates_thinking,
+    revise,
+    without_thinking,
+)
 from windowkeeper.window.window import Window
 
 
@@ -43,6 +50,8 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Stored:
     with store.writing() as db:
         stored = append_within(store, db, name, batch, now)
     store.windows.remember(stored.row, stored.window, stored.history)
+    if stored.window.discards and stored.history:  # it may have erased what was superseded
+        store.scrub()
     return stored
 
 
@@ -58,6 +67,10 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
         one, index = given[index], opening + index
         parts = host_named(row.host).marked(one.read(sent.format, index))
         return Entry(one.message, parts, batch.times[index] if batch.times else now, position)
+
+    def entries_from(first: int) -> list[Entry]:
+        shift = messages.next_position(db, row.id) - first
+        return [entry(index, shift + index) for index in range(first, len(given))]
 
     start = _start(row, batch)
     history = None if start == row.total and not batch.request else store.windows.history(db, row)
@@ -81,16 +94,24 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
 
     window, rewinds = sent, changed.kept_until < row.total
     if gone or replacements:
-        row, window = supersede(db, row, sent, gone, replacements)
-    first = messages.next_position(db, row.id) - changed.new_from
-    coming = [entry(index, first + index) for index in range(changed.new_from, len(given))]
+        is_slide = not rewinds and _is_slide(changed.removed, sent)
+        row, window = supersede(db, row, sent, gone, replacements, is_slide)
+    coming = entries_from(changed.new_from)
     if rewinds:
-        row = replace(row, iteration=messages.last_iteration(db, row.id))
-        window = ready_to_go_on(db, row, replace(window, pins_blocked_at=None), coming)
+        window = replace(window, pins_blocked_at=None)
+        ready = ready_to_go_on(db, row, window, coming)
+        if ready is None and history and start == 0:
+            # What it goes on from was erased, but the batch has that text too.
+            rest = messages.history(db, row.id).positions
+            row, ready = supersede(db, row, window, rest, [], is_slide=False)
+            changed, gone, coming = Changes(0, 0), history.positions, entries_from(0)
+        window, row = ready or window, replace(row, iteration=messages.last_iteration(db, row.id))
         if row.iteration < sent.iteration:  # the next step does not answer what was last sent
-            report = Report(report.tokens, window.size, row.history_tokens)
-    if batch.request and not any(part.by_model for one in coming for part in one.parts):
-        report = report._replace(tokens=None)  # nothing tells which call it is about
+            report = Report(
+                None if batch.request else report.tokens, window.size, row.history_tokens
+            )
+    if batch.request and not (sent.pieces and _count_steps(coming) == 1):
+        report = report._replace(tokens=None)  # it may be about any call
     new = list(zip(coming, given[changed.new_from :], strict=True))
     row, after, added = extend(store, db, row, window, new, report, preamble)
 
@@ -100,9 +121,13 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
     if outdates_thinking(after, added) or _is_thinking_stale(sent, window, after, outdates_all):
         after = without_thinking(after)
     if window is not sent or len(after.pieces) < len(window.pieces) + len(added):
-        row = replace(row, window_id=windows.save(db, row.id, row.last_part, sent, after))
+        window_id, after = store.file(db, row, Revision(sent, after))
+        row = replace(row, window_id=window_id)
     if window is not sent or any(piece.is_orphan for piece in added):
         row, after = _drop_orphans(store, db, row, after)
+    if after.discards and (gone or replacements or is_reframed or has_format != row.format):
+        erasure.discard(db, conversations.save(db, row), after, [])
+        row = conversations.require(db, name)  # its title may have gone too
     row = replace(
         row,
         marks=max(row.marks, sum(one.marks for one in batch.messages)),
@@ -193,6 +218,18 @@ def _opens_with(window: Window, position: int) -> bool:
     return False
 
 
+def _is_slide(removed: list[int], window: Window) -> bool:
+    """Whether the oldest messages went, but for the system prompt."""
+    opening = takewhile(lambda piece: piece.part.kind == "system", window.pieces)
+    first = len({piece.entry for piece in opening})
+    return removed == list(range(first, first + len(removed)))
+
+
+def _count_steps(entries: Sequence[Entry]) -> int:
+    speakers = (any(part.by_model for part in entry.parts) for entry in entries)
+    return sum(by_model for by_model, _ in groupby(speakers))
+
+
 def _reported(row: Row, batch: Batch) -> int | None:
     if batch.usage is None:
         return None
@@ -215,7 +252,9 @@ def _drop_orphans(store: Store, db: Connection, row: Row, window: Window) -> tup
     if not (orphans := [turn for turn in window.turns if turn.speaker == "orphan"]):
         return row, window
     revision = revise(window, orphans)
-    return replace(row, window_id=store.file(db, row, revision)), revision.after
+    window_id, window = store.file(db, row, revision)
+    losses.insert(db, row.id, revision)
+    return replace(row, window_id=window_id), window
 
 
 def _history_after(

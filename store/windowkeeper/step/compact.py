@@ -96,8 +96,7 @@ def carry_out(
         orphans = losses.unrecorded(db, row.id)
         if revision or orphans:
             revision = without_paths(revision or Revision(window, window))
-            window_id, record = _file(store, db, row, cause, revision, orphans, now)
-            window = revision.after
+            window_id, window, record = _file(store, db, row, cause, revision, orphans, now)
             changes |= {"window_id": window_id, "tokens": window.tokens}
             # A summary that failed, or that knew nothing of the latest messages, is not final.
             if not (isinstance(cause, SummarizeOldest) and (revision.note or overtaken)):
@@ -142,15 +141,16 @@ def _file(
     revision: Revision,
     orphans: list[int],
     now: float,
-) -> tuple[int, WindowRecord]:
+) -> tuple[int, Window, WindowRecord]:
     fields = record_fields(revision, cause, messages.load_pieces(db, row, orphans))
-    window_id = store.file(db, row, revision)
+    window_id, window = store.file(db, row, revision)
+    losses.insert(db, row.id, revision)
     record = records.insert(db, row, window_id, now, fields, revision.replaces_preview)
     losses.assign(db, row.id, record.id)
     if revision.after.discards:
         dropped = [piece.stored_as for turn in revision.dropped for piece in turn.pieces]
         erasure.discard(db, row, revision.after, dropped + orphans)
-    return window_id, record
+    return window_id, window, record
 
 
 def _plan(window: Window, policy: Policy, cold: bool, focus: str) -> Plan:

@@ -11,9 +11,10 @@ from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.messages import PartRow
 from windowkeeper.ledger.originals import archive_spans
+from windowkeeper.window.deeds import Deed
 from windowkeeper.window.names import distinct
+from windowkeeper.window.notice import with_notices
 from windowkeeper.window.pieces import Order
-from windowkeeper.window.revision import with_notices
 from windowkeeper.window.window import Gap, Window
 
 
@@ -26,19 +27,25 @@ def recount_gaps(
     """
     edge = max((p.order for p in window.pieces if p.entry.position < first_changed), default=(0, 0))
     gaps = sorted(window.gaps, key=attrgetter("at"))
-    # A gap that counts no turns shares the notice of a later one.
-    last = max((gap.at for gap in gaps if gap.turns and gap.at < edge), default=None)
+    last = max((gap.at for gap in gaps if not gap.is_shared and gap.at < edge), default=None)
     sound = [gap for gap in gaps if last and gap.at <= last]
     if not (doubtful := gaps[len(sound) :]):
         return window
     since = window.pieces[window.place_of(last)].order if last else (0, 0)
     counted = _gaps_from_ledger(db, row, window, since, doubtful)
-    room = sum(gap.tokens for gap in gaps)
+    # Those that shared a notice go on sharing one.
+    shared = {window.place_of(gap.at) for gap in doubtful if gap.is_shared}
+    counted = [
+        replace(g, is_shared=True) if window.place_of(g.at) in shared else g for g in counted
+    ]
+    most = None
     if counted and (summary := "\n\n".join(gap.summary for gap in doubtful if gap.summary)):
-        if not (is_slide or window.discards):
+        if is_slide:
+            counted[-1], most = replace(counted[-1], summary=summary), 1
+        elif not window.discards:
             return None
-        counted[-1], room = replace(counted[-1], summary=summary), 0
-    return with_notices(window, [*sound, *counted], room, settled=since[1])
+    # A history that slides would have its shared turns copied at every call.
+    return with_notices(window, [*sound, *counted], most, exact=not is_slide)
 
 
 def _gaps_from_ledger(
@@ -46,8 +53,10 @@ def _gaps_from_ledger(
 ) -> list[Gap]:
     """One for each turn of the history that is not in the window."""
     parts, spans = messages.current_parts(db, row.id), archive_spans(db, row.id)
-    marks_answers = any(gap.has_answers or gap.answered for gap in earlier)
-    requests = _requests_by_answer(parts) if marks_answers else {}
+    requests = _requests_by_answer(parts)
+    deeds: dict[int, list[Deed]] = {}
+    for deed in (deed for gap in earlier for deed in gap.deeds):
+        deeds.setdefault(deed.turn, []).append(deed)
     turns: dict[object, list[PartRow]] = {}
     for part in parts:
         if part.number not in window.by_number and part.kind != "thinking":
@@ -61,7 +70,9 @@ def _gaps_from_ledger(
                 order,
                 turns=1,
                 tools=tuple(distinct(part.tool for part in results)),
+                deeds=tuple(deeds.get(first.number, ())),
                 has_results=bool(results),
+                has_reply=first.kind == "reply" and not results,
                 has_answers=first.turn in requests,
                 span=spans.get(first.stored_as),
                 answered=requests.get(first.turn),

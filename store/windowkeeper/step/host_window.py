@@ -142,8 +142,7 @@ def _is_ours(said: Said, ours: set[str], folder: str) -> bool:
     if said.block.get("content") in (NO_RESULT, [{"type": "text", "text": NO_RESULT}]):
         return True
     text = said.block.get("text", "").strip()
-    is_marker = said.role == "user" and is_only_markers(text)
-    return is_marker and (text in ours or (bool(folder) and folder in text))
+    return is_only_markers(text) and (text in ours or (bool(folder) and folder in text))
 
 
 def _landmark(host: Host, role: str, block: Block) -> tuple[str, str] | None:

@@ -66,6 +66,12 @@ class Recent:
                 del self._histories[next(iter(self._histories))]
         return taken
 
+    def forget(self, conversations: list[str]) -> list[str]:
+        with self._lock:
+            for conversation in conversations:
+                self._histories.pop(conversation, None)
+        return conversations
+
 
 def checked_id(name: object) -> str:
     if (

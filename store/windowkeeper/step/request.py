@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from windowkeeper.errors import InputError
@@ -32,12 +33,21 @@ class Request:
 
     @property
     def messages(self) -> Any:
-        """Two of the APIs take a bare text in place of a message, or of the whole list."""
+        """Responses takes a bare text as the input, and Gemini's SDK bare parts as a message."""
         given = self.body[self.key]
-        if self.key == "messages" or (self.key == "input" and not isinstance(given, str)):
-            return given
-        items = given if isinstance(given, list | tuple) else [given]
-        return [self._formats[0].user_message(m) if isinstance(m, str) else m for m in items]
+        if self.key != "contents":
+            is_text = self.key == "input" and isinstance(given, str)
+            return [self._formats[0].user_message(given)] if is_text else given
+        contents: list[object] = []
+        for are_parts, items in groupby(
+            given if isinstance(given, list | tuple) else [given], _is_part
+        ):
+            if are_parts:
+                parts = [{"text": item} if isinstance(item, str) else item for item in items]
+                contents.append({"role": "user", "parts": parts})
+            else:
+                contents += items
+        return contents
 
     @property
     def thinking(self) -> str:
@@ -64,6 +74,12 @@ class Request:
             raise InputError(f"the messages are in the {name} format, which has them under {key}")
         # Plain messages that follow another format's are read as Chat Completions.
         return name or (stored and self._formats[0].name)
+
+
+def _is_part(item: object) -> bool:
+    if isinstance(item, Mapping):
+        return "parts" not in item and "role" not in item
+    return not hasattr(item, "parts")
 
 
 def _messages_key(request: object, format_name: str | None) -> str:

@@ -44,6 +44,7 @@ def supersede(
     window: Window,
     gone: Sequence[int],
     replacements: Sequence[tuple[Entry, Incoming]],
+    is_slide: bool,
 ) -> tuple[Row, Window]:
     """Sets aside the messages at the positions that are `gone`, and those that are replaced."""
     row, new = _replace(db, row, replacements)
@@ -59,23 +60,29 @@ def supersede(
     if absent:
         parts = messages.current_parts(db, row.id)
         absent |= {part.bond for part in parts if part.turn in absent and part.bond}
-        wanted = [part.stored_as for part in parts if absent & {part.turn, part.bond}]
+        parts = [part for part in parts if absent & {part.turn, part.bond}]
+        stays_out = "thinking" if window.format.signs_prefix else None
+        wanted = [part.stored_as for part in parts if part.kind != stays_out]
         pieces = messages.load_pieces(db, row, [*wanted, *(p.stored_as for p in pieces)])
     lost = window.by_number.keys() - {piece.number for piece in pieces} | new.keys()
     edits = {number: edit for number, edit in window.edits.items() if number not in lost}
-    after = replace(window, pieces=pieces, edits=self_contained(window, edits, lost))
+    outdated = {number: lines for number, lines in window.outdated.items() if number not in lost}
+    after = replace(
+        window, pieces=pieces, edits=self_contained(window, edits, lost), outdated=outdated
+    )
     if gone or absent:
         first = min(
             [*gone, *(p.entry.position for p in pieces if p.number not in window.by_number)]
         )
-        spoken = next((p.entry.position for p in pieces if p.part.kind != "system"), 0)
-        is_slide = not absent and max(gone) < spoken
-        after = recount_gaps(db, row, after, first, is_slide) or _whole_again(db, row, after)
+        recounted = recount_gaps(db, row, after, first, is_slide and not absent)
+        after = recounted or _whole_again(db, row, after) or after
     return row, after
 
 
-def ready_to_go_on(db: Connection, row: Row, window: Window, coming: Sequence[Entry]) -> Window:
-    """After a rewind: brings back what the conversation now goes on from."""
+def ready_to_go_on(
+    db: Connection, row: Row, window: Window, coming: Sequence[Entry]
+) -> Window | None:
+    """After a rewind: brings back what the conversation now goes on from. None if it was erased."""
     parts = [part for entry in coming for part in entry.parts]
     if not any(part.by_model for part in parts):
         # The model is to answer these results afresh, so it must not get what a cut left of them.
@@ -104,7 +111,8 @@ def switch_format(store: Store, db: Connection, row: Row, name: str) -> tuple[Ro
     row = replace(row, format=name, total=total, history_tokens=tokens, iteration=iteration)
     row = replace(row, calibration=None)  # another provider counts in other tokens
     earlier = windows.latest_in_format(db, row.id, name) if total else None
-    after = replace(store.windows.load(db, row, earlier), archive_lines=window.archive_lines)
+    after = store.windows.load(db, row, earlier)
+    after = replace(after, archive_lines=window.archive_lines, archive_files=window.archive_files)
     window_id = windows.save(db, row.id, row.last_part, after, after)
     row = replace(row, window_id=window_id, preamble=json.dumps(after.preamble.ids), settled=None)
     row = replace(row, history_version=row.history_version + 1, tokens=after.tokens)
@@ -136,12 +144,12 @@ def _replace(
     return row, new
 
 
-def _whole_again(db: Connection, row: Row, window: Window) -> Window:
-    """All of the history, for the next compaction to choose from afresh. Erased text is gone."""
+def _whole_again(db: Connection, row: Row, window: Window) -> Window | None:
+    """All of the history, for the next compaction to choose from afresh, unless any is erased."""
     parts = messages.current_parts(db, row.id)
     if any(part.is_erased for part in parts):
-        return window
+        return None
     losses.revoke(db, row.id, everything=True)
     pieces = messages.load_pieces(db, row, [part.stored_as for part in parts])
-    whole = replace(window, pieces=pieces, edits={}, gaps=[], cut_at=0)
+    whole = replace(window, pieces=pieces, edits={}, gaps=[], outdated={}, cut_at=0)
     return without_thinking(whole) if window.format.signs_prefix else whole

@@ -8,7 +8,6 @@ from windowkeeper.elide.shorten import shorten
 from windowkeeper.options import Count, Options
 from windowkeeper.strategies.arrival import (
     arrival_edits,
-    is_reading_tool,
     reads_back,
     result_is_file,
     text_edit,
@@ -48,8 +47,8 @@ def admit(window: Window, result: Piece, limit: Limit | None, in_view: bool) -> 
 
 def _excerpt(window: Window, result: Piece, limit: Limit) -> Edit:
     """A file keeps its start, exactly. A command may print more, so there the text decides."""
-    is_file = is_reading_tool(result.tool) or (
-        result_is_file(window, result) and result.outline.kind in ("code", "diff")
+    is_file = result_is_file(window, result) and (
+        not window.action_of(result).is_script or result.outline.kind in ("code", "diff")
     )
     path, arguments = window.folder + result.file, window.arguments_of(result)
     text = shorten(result.part.text, limit.max_tokens, path, arguments, is_file, limit.max_bytes)

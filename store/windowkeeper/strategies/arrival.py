@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable
 
@@ -14,27 +13,11 @@ from windowkeeper.window.window import Window
 
 COMPARED = 30  # earlier results that a new one is compared with
 
-_READING_TOOL = re.compile(
-    r"(?i)(?:\w+_)?(?:read|view|cat)$|(?:open|get)(?:.?text)?.?(?:contents?)?$|editor"
-    r"|(?:\w+_)?(?:read|view|open|cat|get|show|load)\w*?(?:files?|source).?(?:contents?|lines)?$"
-    r"|(?:read|view).?(?:text|contents?|lines)$"
-)
-_READING_COMMAND = re.compile(
-    r"""(?:["';&]|\\n)\s*(?:cat|nl|bat|head|tail|sed -n|git show|Get-Content)"""
-    r"""(?:\s|", ?")(?![^|;&"]*\.log\b)"""
-)
-
-
-def is_reading_tool(tool: str | None) -> bool:
-    name = re.split(r"__|[.:/]", tool or "")[-1]
-    return bool(_READING_TOOL.match(name)) or name.endswith(("_file", "_editor", "edit_tool"))
-
 
 def result_is_file(window: Window, result: Piece) -> bool:
     """Whether its call reads a file, which the model may be about to edit."""
-    return is_reading_tool(result.tool) or bool(
-        _READING_COMMAND.search(window.arguments_of(result))
-    )
+    action = window.action_of(result)
+    return action.purpose == "read" or bool(action.read)
 
 
 def reads_back(window: Window, result: Piece) -> bool:

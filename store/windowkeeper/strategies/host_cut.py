@@ -27,7 +27,7 @@ def cut(
     """A window within the budget, or None if that would cost any of the user's words."""
     unfit = {turn for turn in window.turns if not all(map(can_hand_back, turn.pieces))}
     spent = _spent_host_text(window) | _spent_steps(window, policy, focus)
-    swept = revise(window, unfit | spent, notice_room=0, marks_answers=True)
+    swept = revise(window, unfit | spent, most_notices=None)
     start = _without_media(without_thinking(swept.after))
     made = distill(start, policy, cold=False, focus=focus) or Revision(start, start)
     after = _without_media(made.after)

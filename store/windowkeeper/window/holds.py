@@ -57,6 +57,11 @@ def kept_tool(window: Window, policy: Policy) -> list[Turn]:
     ]
 
 
+def rewritten(window: Window, _: Policy) -> list[Turn]:
+    """A caller may change one at every call, as with the time, and each change brings it back."""
+    return [turn for turn in window.turns if turn.speaker == "user" and turn.pieces[0].new_row]
+
+
 def unresolved_call(window: Window, _: Policy) -> list[Turn]:
     """Calls whose results may still come. One is over once the user and the model have gone on."""
     step = window.last_model_piece.number if window.last_model_piece else 0
@@ -98,6 +103,7 @@ HOLDS: dict[str, Hold] = {
     "current-request": current_request,
     "user-words": user_words,
     "kept-tool": kept_tool,
+    "rewritten": rewritten,
     "unresolved-call": unresolved_call,
     "recent": recent,
     PINS: last_tool_result,

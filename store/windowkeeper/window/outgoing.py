@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from operator import attrgetter
 
 from windowkeeper.formats import cache_marks
 from windowkeeper.formats.base import Format, Message
 from windowkeeper.window.mending import mended
-from windowkeeper.window.notice import carries_notices
 from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.seats import carrier_of
 from windowkeeper.window.window import Gap, Window
 
 Item = Piece | Gap
@@ -34,14 +35,27 @@ def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -
         items = _without_cut_off_thinking(items)
     messages: list[Message] = []
     last: Piece | None = None
+    last_user = -1  # the index of the latest message with the user's words
+    opening: Message | None = None  # for the next user message
     for run in _runs(items):
         if isinstance(run, Gap):
-            messages.append(format.user_message(run.text))
+            notice = format.user_message(run.text)
+            if run.seat in ("last user", "both users") and run.text:
+                messages[last_user] = format.join(messages[last_user], notice)
+            if run.seat == "both users":
+                opening = messages.pop()
+            elif run.seat == "next user":
+                opening = format.join(opening, notice) if opening else notice
+            elif run.seat in ("own", "reply"):
+                messages.append(notice if run.seat == "own" else format.reply_message(run.text))
             last = None
             continue
         message = _message(format, run, edits, spelling or {})
         if last and _share_a_message(format, last, run[0]):
             message = format.merge(messages.pop(), message)
+        if any(piece.part.kind == "user" for piece in run):
+            message = format.join(opening, message) if opening else message
+            opening, last_user = None, len(messages)
         messages.append(message)
         last = run[-1]
     return messages
@@ -52,17 +66,18 @@ def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
     edits = dict(window.edits)
     items: list[Item] = []
     start = 0
-    for gap in sorted((gap for gap in window.gaps if gap.text), key=attrgetter("at")):
+    for gap in sorted(window.gaps, key=attrgetter("at")):
+        if not gap.text and gap.seat != "both users":
+            continue
         place = window.place_of(gap.at)
         items += window.pieces[start:place]
         start = place
-        before = window.back_from(place if gap.in_result else 0)
-        if carrier := next(filter(carries_notices, before), None):
+        if gap.seat == "result" and (carrier := carrier_of(window, gap)):
             old = edits.get(carrier.number) or Edit(carrier.part.text, 0, keeps_media=True)
             text = "\n".join(filter(None, [old.text, gap.text]))
             edits[carrier.number] = Edit(text, 0, old.keeps_media)
         else:
-            items.append(gap)
+            items.append(replace(gap, seat="own") if gap.seat == "result" else gap)
     return [*items, *window.pieces[start:]], edits
 
 

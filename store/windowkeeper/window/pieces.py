@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from windowkeeper.calls.action import Action, action_of
+from windowkeeper.calls.failure import says_it_failed
+from windowkeeper.elide.blocks import Blocks
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.words import words
 from windowkeeper.formats.base import Message, Part
@@ -64,6 +67,21 @@ class Piece:
     def outline(self) -> Outline:
         """Analysed on first use, and then kept for as long as the piece is in the window."""
         return Outline(self.part.text)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """Of a file."""
+        return Blocks(self.outline)
+
+    @cached_property
+    def action(self) -> Action:
+        """Of a call."""
+        return action_of(self.tool, self.part.text)
+
+    @cached_property
+    def failed(self) -> bool:
+        """Of a result."""
+        return self.part.is_error or says_it_failed(self.part.text)
 
     @cached_property
     def words(self) -> frozenset[str]:

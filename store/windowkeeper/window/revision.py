@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from windowkeeper.window import holds
-from windowkeeper.window.archive import Archived, archive
+from windowkeeper.window.archive import archive_turns
+from windowkeeper.window.deeds import deeds_of
 from windowkeeper.window.names import distinct
-from windowkeeper.window.notice import place_notices
+from windowkeeper.window.notice import with_notices
 from windowkeeper.window.pieces import Edit, Order, Piece
+from windowkeeper.window.seats import carrier_of
 from windowkeeper.window.turns import Turn
-from windowkeeper.window.window import Gap, Window
+from windowkeeper.window.window import ARCHIVE, Archived, Gap, Window
 
-NOTICE_ROOM = 150  # tokens for notices, before neighbours share one
+MOST_NOTICES = 6  # beyond them, the oldest share one
 
 
 @dataclass(frozen=True)
@@ -36,40 +38,31 @@ def revise(
     window: Window,
     drop: Collection[Turn] = (),
     edits: Mapping[int, Edit] | None = None,
-    notice_room: int = NOTICE_ROOM,
+    most_notices: int | None = MOST_NOTICES,
     terse: bool = False,
     summary: str | None = None,
-    settled: int = 0,
-    marks_answers: bool = False,
 ) -> Revision:
-    """Drops turns and sets the edits. A summary takes the place of all the gaps' notices.
-
-    With `marks_answers`, a notice says when the answer to a request was among its turns.
-    """
-    turns = [turn for turn in window.turns if turn in drop]
-    dropped, gaps = _archive(window, turns, marks_answers)
-    gone = {piece.number for turn in turns for piece in turn.pieces}
+    """Drops turns and sets the edits. A summary takes the place of all the gaps' notices."""
+    filed, archived = archive_turns(window, drop) if drop else (window, {})
+    gaps = [*window.gaps, *_gaps(window, archived)]
+    if window.discards:
+        gaps = list(map(_without_text, gaps))
+        filed = replace(filed, archived={})
+    gone = {piece.number for turn in archived for piece in turn.pieces}
     edits = {n: e for n, e in (window.edits if edits is None else edits).items() if n not in gone}
     after = replace(
-        window,
+        filed,
         pieces=[piece for piece in window.pieces if piece.number not in gone],
         edits=self_contained(window, edits, gone),
-        archive_lines=dropped[-1].span[1] if dropped else window.archive_lines,
+        outdated={n: lines for n, lines in window.outdated.items() if n not in gone},
     )
     if terse or gaps != window.gaps:
         if summary is not None:
-            last = max(gaps, key=lambda gap: (gap.turns > 0, gap.at))
+            last = max(gaps, key=lambda gap: gap.at)
             gaps = [replace(gap, summary=summary if gap is last else "") for gap in gaps]
-            notice_room = 0
-        after = with_notices(after, gaps, notice_room, terse, settled)
-    return Revision(window, without_stale_thinking(window, after), dropped)
-
-
-def with_notices(
-    window: Window, gaps: Sequence[Gap], room: int, terse: bool = False, settled: int = 0
-) -> Window:
-    opening = next((turn.pieces[0] for turn in holds.open_turn(window)), None)
-    return replace(window, gaps=place_notices(window, gaps, room, opening, terse, settled))
+            most_notices = 1
+        after = with_notices(after, gaps, most_notices, terse)
+    return Revision(window, without_stale_thinking(window, after), list(archived.values()))
 
 
 def without_paths(revision: Revision) -> Revision:
@@ -81,7 +74,12 @@ def without_paths(revision: Revision) -> Revision:
 
 def first_change(before: Window, after: Window) -> Order | None:
     """The place of the first thing that `after` sends differently."""
-    places = [gap.at for gap in set(before.gaps) ^ set(after.gaps) if gap.text]
+    places = [
+        carrier.order if (carrier := carrier_of(window, gap)) else gap.at
+        for window, other in ((before, after), (after, before))
+        for gap in set(window.gaps) - set(other.gaps)
+        if gap.text
+    ]
     for piece in before.pieces:
         number, now = piece.number, after.by_number.get(piece.number)
         is_same = now is not None and now.stored_as == piece.stored_as
@@ -114,29 +112,29 @@ def without_thinking(window: Window) -> Window:
     return replace(window, pieces=pieces)
 
 
-def _archive(
-    window: Window, turns: list[Turn], marks_answers: bool
-) -> tuple[list[Archived], list[Gap]]:
-    """The turns as the archive will hold them, and the window's gaps with one more for each."""
-    keeps = not window.discards
-    gaps = [gap if keeps else replace(gap, span=None) for gap in window.gaps]
-    requests = holds.answers(window) if turns and marks_answers else {}
-    dropped: list[Archived] = []
-    for turn in turns:
-        lines = dropped[-1].span[1] if dropped else window.archive_lines
-        dropped.append(archive(turn.pieces, window.folder, lines))
-        gaps.append(
-            Gap(
-                turn.pieces[0].order,
-                turns=1,
-                tools=tuple(distinct(result.tool for result in turn.results)),
-                has_results=bool(turn.results),
-                has_answers=turn in requests,
-                span=dropped[-1].span if keeps else None,
-                answered=requests[turn].number if turn in requests else None,
-            )
+def _gaps(window: Window, archived: Mapping[Turn, Archived]) -> list[Gap]:
+    requests = holds.answers(window) if archived else {}
+    return [
+        Gap(
+            turn.pieces[0].order,
+            turns=1,
+            tools=tuple(distinct(result.tool for result in turn.results)),
+            deeds=tuple(deeds_of(turn)),
+            has_results=bool(turn.results),
+            has_reply=turn.speaker == "model" and not turn.calls,
+            has_answers=turn in requests,
+            span=written.span,
+            answered=requests[turn].number if turn in requests else None,
         )
-    return dropped, gaps
+        for turn, written in archived.items()
+    ]
+
+
+def _without_text(gap: Gap) -> Gap:
+    """What is left of a gap once its turns are erased. Subjects quote their calls."""
+    return replace(
+        gap, file=ARCHIVE, span=None, deeds=tuple(d._replace(subject="") for d in gap.deeds)
+    )
 
 
 def self_contained(window: Window, edits: dict[int, Edit], gone: set[int]) -> dict[int, Edit]:

@@ -55,6 +55,13 @@ class Turn:
         answered = {result.call for result in self.results if not result.part.running}
         return [call for call in self.calls if call.number not in answered]
 
+    def has_succeeded(self, call: Piece) -> bool:
+        """A file may begin with any words, so of a read only the provider's flag counts."""
+        results = [result for result in self.results if result.call == call.number]
+        if call.action.purpose == "read":
+            return not any(result.part.is_error for result in results)
+        return not any(result.failed for result in results)
+
     @cached_property
     def overhead(self) -> int:
         return MESSAGE_OVERHEAD * len({piece.entry for piece in self.pieces})

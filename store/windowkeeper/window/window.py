@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter
+from typing import Literal
 
+from windowkeeper.calls.action import Action
 from windowkeeper.formats.base import Format
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.calibration import Calibration
+from windowkeeper.window.deeds import Deed
 from windowkeeper.window.pieces import Edit, Order, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.preamble import Preamble
@@ -21,21 +24,50 @@ ARCHIVE = "turns.txt"
 MEND = 20  # tokens, at most, for a message that mending.py adds
 
 
+Lines = tuple[int, int]  # counted from 1, with both ends included
+# A notice is a user message of its own; ends the last result or user message before it; opens the
+# next user message; joins the two; or stands as the reply that was dropped.
+Seat = Literal["own", "result", "last user", "next user", "both users", "reply"]
+
+
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Where turns were dropped. One that shares a later gap's notice counts no turns."""
+    """Where turns were dropped."""
 
     at: Order
     turns: int = 0
     tools: tuple[str, ...] = ()
+    deeds: tuple[Deed, ...] = ()
     has_results: bool = False
+    has_reply: bool = False  # a step with no calls
     has_answers: bool = False
-    span: tuple[int, int] | None = None  # lines of the archive
     answered: int | None = None  # the request whose answer stood here
+    is_shared: bool = False  # a later gap's notice counts its turns
+    counts_others: bool = False
+    file: str = ARCHIVE
+    span: Lines | None = None
     summary: str = ""
     text: str = ""  # the notice as it is sent
     tokens: int = 0
-    in_result: bool = False  # sent at the end of the last result before it
+    seat: Seat = "own"
+
+
+@dataclass(frozen=True)
+class Archived:
+    """One turn as text, with the lines that it takes, and each piece's under its heading."""
+
+    pieces: Sequence[Piece]
+    text: str
+    span: Lines
+    piece_spans: dict[int, Lines]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Lines of archived turns, to add to the end of a file."""
+
+    file: str
+    sources: tuple[tuple[str, Lines], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +81,11 @@ class Window:
     edits: Mapping[int, Edit] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     archive_lines: int = 0
+    archive_files: int = 0  # beside the archive, for the notices that need one of their own
+    archived: Mapping[tuple[int, ...], int] = field(default_factory=dict)  # its turns' lines before
+    unwritten: tuple[Archived | Copy, ...] = ()  # what its markers point at, until it is stored
+    # The lines of results that dropped calls have replaced, for each read of a file that changed.
+    outdated: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     iteration: int = 0  # model calls so far
     calibration: Calibration = field(default_factory=Calibration)
     pins_blocked_at: int | None = None  # when `last-tool-result` alone kept it over budget
@@ -156,6 +193,10 @@ class Window:
     def text_of(self, piece: Piece) -> str:
         edit = self.edits.get(piece.number)
         return edit.text if edit else piece.part.text
+
+    def action_of(self, result: Piece) -> Action:
+        call = self.by_number.get(result.call or 0)
+        return call.action if call else Action("unknown")
 
     def arguments_of(self, result: Piece) -> str:
         call = self.by_number.get(result.call or 0)

@@ -22,14 +22,16 @@ def is_cold(window: Window, policy: Distill, now: float) -> bool:
     return now - max(asked, default=step.entry.created_at) >= policy.cache_ttl_seconds
 
 
-def distill(window: Window, policy: Distill, cold: bool, focus: str = "") -> Revision | None:
+def distill(
+    window: Window, policy: Distill, cold: bool, focus: str = "", fills: bool = False
+) -> Revision | None:
     budget = window.calibration.allowance(policy.budget_tokens)
     free = arrival_edits(window)
     arrived = revise(window, edits={**window.edits, **free}) if free else None
     size = arrived.after.size if arrived else window.size
     if size <= budget and not cold:
         return arrived
-    cut = Cut(window, policy, budget, focus).make(deep=cold or bool(focus))
+    cut = Cut(window, policy, budget, focus, fills).make(deep=cold or fills or bool(focus))
     if size <= budget and cut.after.size > tuning.WORTH_A_FREE_CUT * size:
         return arrived
     if cut.after.size >= size:

@@ -1,95 +1,179 @@
-"""One cut by `distill`: how its room is shared between the new results, answers and the past.
+"""One cut by `distill`: it spends the room in the order of a model's needs.
 
-An edit re-bills all that follows it. So a cut leaves alone what earlier cuts chose, which the
-provider has cached, and distils only what came since. When those choices have filled most of the
-room, a deep cut chooses afresh from the originals of every turn in the window.
+An edit re-bills all that follows it. So a shallow cut leaves alone what earlier cuts chose, which
+the provider has cached, and distils only the turns since. When those choices have filled most of
+the room, a deep cut chooses afresh from the originals of every turn in the window.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
+
 from windowkeeper.strategies.arrival import arrival_edits
 from windowkeeper.strategies.distill import tuning
-from windowkeeper.strategies.distill.floor import Floor, least, whole
+from windowkeeper.strategies.distill.claims import Claim, needs
+from windowkeeper.strategies.distill.files import Files
+from windowkeeper.strategies.distill.floor import Floor, barest, least, shortened, whole
 from windowkeeper.strategies.distill.spender import Spender
 from windowkeeper.window import holds
-from windowkeeper.window.pieces import Edit
+from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 
+@dataclass
+class Choice:
+    turns: set[Turn]
+    edits: dict[int, Edit]
+    decided: set[Piece] = field(default_factory=set)  # sent as `edits` has them, or else whole
+    spent: int = 0  # tokens
+
+
 class Cut:
-    def __init__(self, window: Window, policy: Distill, budget: int, focus: str) -> None:
-        self.window, self.budget = window, budget
+    def __init__(
+        self, window: Window, policy: Distill, budget: int, focus: str, fills: bool = False
+    ) -> None:
+        """With `fills`, it leaves no room to grow: the window is for someone else to go on from."""
+        self.window, self.budget, self.fills = window, budget, fills
         self.floor = Floor(window, policy, budget - window.preamble.tokens)
         self.room = budget - window.preamble.tokens - self.floor.size
-        is_gentle = not window.cut_at and window.iteration >= tuning.SLOW_FILL
-        self.low_water, thrift = (
-            (tuning.GENTLE_LOW_WATER, tuning.GENTLE_THRIFT) if is_gentle else (tuning.LOW_WATER, 1)
-        )
-        self.spender = Spender(window, policy, focus, self.room, thrift)
+        self.files = Files(window)
+        self.spender = Spender(window, policy, focus, self.files, 0 if fills else self.room)
+        self.needs = needs(window, self.files)
         self.most_originals = max(tuning.FEWEST_ORIGINALS, tuning.MOST_ORIGINALS * budget)
-        self.answers = holds.answers(window)
         self.folded = arrival_edits(window, against_earlier=False)
+        # An answer never stays without its request.
+        answers = holds.answers(window).items()
+        self.barred = self.floor.given_up | {
+            a for a, asked in answers if asked in self.floor.given_up
+        }
 
     def make(self, deep: bool) -> Revision:
-        room = self.room
-        if not deep and (revision := self._shallow(room)):
+        if not deep and (revision := self._shallow()):
             return revision
         slack = 0  # for what the estimates of markers miss
         while True:
-            revision = self._deep(room - slack)
+            choice = self._deep(self.room - slack)
+            revision = self._revise(choice, self._most_notices(self.room - slack))
             excess = revision.after.size - self.budget
             if excess <= 0:
                 return revision
-            if slack >= room:
-                return self._last_resort(dict(revision.after.edits))
+            if slack >= self.room:
+                return self._last_resort(choice.edits)
             slack += max(excess + 4, slack // 2)
 
-    def _shallow(self, room: int) -> Revision | None:
-        window, floor, edge = self.window, self.floor, self.window.cut_at
-        if not edge or floor.given_up or self.spender.is_wanted_back(edge):
+    def _shallow(self) -> Revision | None:
+        window, floor, edge, room = self.window, self.floor, self.window.cut_at, self.room
+        changes_words = floor.given_up or floor.pastes.items() - window.edits.items()
+        if not edge or changes_words or self.spender.is_wanted_back(edge):
             return None
         settled = {turn for turn in window.turns if turn.pieces[-1].number < edge}
-        pieces = {piece.number for turn in settled for piece in turn.pieces}
-        edits = {number: edit for number, edit in window.edits.items() if number in pieces}
-        staying = floor.turns | settled | self.answers.keys()
-        notices = sum(gap.tokens for gap in window.gaps)
-        used = notices + sum(window.size_of(turn.pieces) for turn in staying - floor.turns)
-        used += sum(window.tokens_of(p) - least(p) for p in floor.old if p.number in pieces)
-        originals = self.most_originals - sum(map(whole, settled))
-        if originals < self.most_originals // 4:
-            return None
+        pieces = {piece for turn in settled for piece in turn.pieces}
+        edits = {p.number: window.edits[p.number] for p in pieces if p.number in window.edits}
         new, wanted = self._new_results(room)
-        if used > tuning.SETTLED * room or used + wanted + 4 * tuning.NOTICE > room:
+        choice = Choice(floor.turns | settled, floor.pastes | edits | new, pieces)
+        used = sum(gap.tokens for gap in window.gaps)
+        used += sum(window.size_of(turn.pieces) for turn in settled - floor.turns)
+        used += sum(window.tokens_of(p) - least(p) for p in floor.old if p in pieces)
+        originals = self.most_originals - sum(map(whole, settled))
+        if used > tuning.SETTLED * room or originals < self.most_originals // 4:
             return None
-        allowance = min(room - used - wanted - tuning.NOTICE, int(tuning.TAIL * (room - used)))
-        old = [piece for piece in floor.old if piece.number not in pieces]
-        kept, edits = self.spender.excerpt_past(
-            staying, edits | new, old, self._loose(staying), allowance, originals
-        )
-        revision = self._revise(staying | kept, edits, 0, settled=edge)
+        # A change must stay in sight for as long as the lines that it replaced do.
+        for piece in pieces:
+            text = piece.action.added if piece.part.kind == "call" else window.text_of(piece)
+            for turn in self.files.outdating(piece, text):
+                self._keep(choice, turn)
+        left = room - used - wanted - tuning.NOTICE
+        if not self._claim(choice, int(tuning.FULLEST * room) - used, left):
+            return None
+        allowance = int(tuning.TAIL * (room - used))
+        self._spend(choice, allowance, left, originals)
+        revision = self._revise(choice, None)
         return revision if revision.after.size <= self.budget else None
 
-    def _deep(self, room: int) -> Revision:
-        edits, wanted = self._new_results(room)
+    def _deep(self, room: int) -> Choice:
+        new, wanted = self._new_results(room)
+        choice = Choice(set(self.floor.turns), self.floor.pastes | new)
         left = max(0, room - wanted - tuning.NOTICE)
-        answers = self._newest_answers(int(tuning.ANSWERS * left))
-        left -= sum(map(whole, answers))
-        staying, allowance = (
-            self.floor.turns | answers,
-            min(left, int(self.low_water * (left + wanted))),
+        is_gentle = not self.window.cut_at and self.window.iteration >= tuning.SLOW_FILL
+        water = 1 if self.fills else tuning.GENTLE_LOW_WATER if is_gentle else tuning.LOW_WATER
+        self._claim(choice, int(max(water, tuning.CLAIMS) * left), left)
+        self._spend(choice, int(water * (left + wanted)), left, self.most_originals // 2)
+        return choice
+
+    def _claim(self, choice: Choice, room: int, left: int) -> bool:
+        """Meets the needs in order. False if the room ran out before their own shares did."""
+        is_met = choice.spent <= min(room, left)
+        for share, claims in self.needs:
+            own = int(share * self.room)
+            for claim in claims:
+                if claim.turn in self.barred:
+                    continue
+                free = min(room, left) - choice.spent
+                most = int(tuning.STRONGEST * self.room) if claim is claims[0] else own
+                cost = self._meet(choice, claim, min(max(own, most), free))
+                if cost is None:
+                    is_met = is_met and free >= min(own, barest(claim.turn) + tuning.NOTICE)
+                else:
+                    own -= cost
+        return is_met
+
+    def _meet(self, choice: Choice, claim: Claim, room: int) -> int | None:
+        """Returns what the claim takes, or None if it does not fit."""
+        turn, piece = claim
+        is_open = piece is not None and piece not in choice.decided and piece not in self.floor.new
+        is_open = is_open and turn not in self.floor.verbatim
+        base = barest(turn) + (tuning.SPLIT if turn not in choice.turns else 0)
+        if piece is None or not is_open:
+            if turn not in choice.turns and base > room:
+                return None
+            self._keep(choice, turn)
+            return base
+        spare = room - base + least(piece)
+        can_be_cut = piece.part.editable or piece.part.is_plain_text
+        if piece.tokens > spare and not (can_be_cut and spare >= tuning.SHORTEST_EXCERPT):
+            return None
+        self._keep(choice, turn)
+        if self.files.outdated(piece):  # the spender leaves out the lines that were replaced
+            return base
+        tokens = piece.tokens
+        if tokens > spare:
+            edit = choice.edits[piece.number] = shortened(self.window, piece, spare)
+            tokens = edit.tokens
+        choice.decided.add(piece)
+        choice.spent += tokens - least(piece)
+        return base + tokens - least(piece)
+
+    def _keep(self, choice: Choice, turn: Turn) -> None:
+        if turn not in choice.turns:
+            choice.turns.add(turn)
+            choice.spent += barest(turn) + tuning.SPLIT
+
+    def _spend(self, choice: Choice, allowance: int, left: int, originals: int) -> None:
+        """Gives what is left of the allowance to the files in hand, and to what else was seen."""
+        room = max(allowance - choice.spent, int(tuning.LEAST_SEEN * allowance))
+        room = max(0, min(room, left - choice.spent))
+        decided = choice.decided | set(self.floor.new)
+        turns = self.window.turns
+        open_turns = [t for t in turns if t in choice.turns and t not in self.floor.verbatim]
+        old = [p for t in open_turns for p in t.pieces if p.part.editable and p not in decided]
+        loose = [t for t in turns if t.speaker == "model" and t not in choice.turns | self.barred]
+        kept, choice.edits = self.spender.excerpt_past(
+            choice.turns, choice.edits, old, loose, room, originals
         )
-        kept, edits = self.spender.excerpt_past(
-            staying,
-            edits,
-            self.floor.old,
-            self._loose(staying),
-            allowance,
-            self.most_originals // 2,
-        )
-        return self._revise(staying | kept, edits, int(tuning.NOTICES * left))
+        choice.turns |= kept
+        self._drop_outdated_changes(choice)
+
+    def _drop_outdated_changes(self, choice: Choice) -> None:
+        """An edit would mislead once a later one, which replaced its lines, is out of sight."""
+        for call, turn in reversed(self.files.changes.items()):
+            may_go = turn not in self.floor.turns and call not in choice.decided
+            if may_go and not choice.turns.issuperset(
+                self.files.outdating(call, call.action.added)
+            ):
+                choice.turns.discard(turn)
 
     def _last_resort(self, barest: dict[int, Edit]) -> Revision:
         """Shorter notices, bare markers, then fewer of the user's words, to meet the budget."""
@@ -98,60 +182,44 @@ class Cut:
         shown = {number: edit for number, edit in barest.items() if number not in new} | self.folded
         verbatim = [p for turn in floor.verbatim for p in turn.results if p.part.editable]
         for edits in (shown, barest, barest | self.spender.excerpt_new(verbatim, 0)):
-            revision = self._revise(floor.turns, edits, 0, terse=True)
+            revision = self._revise(Choice(floor.turns, edits), 1, terse=True)
             if revision.after.size <= self.budget:
                 return revision
         # The floor is an estimate, and markers with a long path cost more than it allows.
         going = floor.last_to_go(revision.after.size - self.budget + tuning.NOTICE)
-        revision = self._revise(floor.turns - going, edits, 0, terse=True)
+        revision = self._revise(Choice(floor.turns - going, edits), 1, terse=True)
         if revision.after.size <= self.budget:
             return revision
         # The budget is out of reach, so hiding the new results would only blind the model.
         room = max(self.budget // 4, tuning.USUAL_CALL)
         if sum(piece.tokens for piece in floor.new) > room:
             shown |= self.spender.excerpt_new(floor.new, room)
-        return self._revise(floor.turns, shown, 0)
+        return self._revise(Choice(floor.turns, shown), 1)
 
     def _new_results(self, room: int) -> tuple[dict[int, Edit], int]:
         """The edits to the new results, and their tokens: they are whole if they fit."""
         new, folded = self.floor.new, self.folded
         wanted = sum(folded[p.number].tokens if p.number in folded else p.tokens for p in new)
-        if wanted <= room:
+        if wanted <= room - 2 * tuning.NOTICE:
             return dict(folded), wanted
         past = sum(whole(turn) for turn in self.window.turns if turn not in self.floor.turns)
-        wanted = int(min(max(tuning.OVERSIZED[0] * room, room - past), tuning.OVERSIZED[1] * room))
+        least_share, most_share = tuning.OVERSIZED
+        wanted = int(min(max(least_share * room, room - past), most_share * room))
         return self.spender.excerpt_new(new, wanted), wanted
 
-    def _newest_answers(self, room: int) -> set[Turn]:
-        kept = set()
-        for answer, request in reversed(self.answers.items()):
-            if answer in self.floor.turns or request in self.floor.given_up:
-                continue
-            room -= whole(answer)
-            if room < 0:
-                break
-            kept.add(answer)
-        return kept
+    def _most_notices(self, room: int) -> int:
+        return max(1, int(tuning.NOTICES * room) // tuning.NOTICE)
 
-    def _loose(self, staying: set[Turn]) -> list[Turn]:
-        """The model's steps that may stay if they earn their room."""
-        decided = staying | self.answers.keys() | self.floor.given_up
-        return [t for t in self.window.turns if t.speaker == "model" and t not in decided]
-
-    def _revise(
-        self,
-        staying: set[Turn],
-        edits: dict[int, Edit],
-        notice_room: int,
-        terse: bool = False,
-        settled: int = 0,
-    ) -> Revision:
+    def _revise(self, choice: Choice, most_notices: int | None, terse: bool = False) -> Revision:
         # Where the stored edit says the same, it stays, so that it counts as no change.
-        stored = self.window.edits
-        same = {
-            n: stored[n] for n, edit in edits.items() if n in stored and stored[n].text == edit.text
+        window, stored = self.window, self.window.edits
+        edits = {
+            number: stored[number] if number in stored and stored[number].text == e.text else e
+            for number, e in choice.edits.items()
         }
-        drop = set(self.window.turns) - staying
-        return revise(
-            self.window, drop, edits | same, notice_room, terse, settled=settled, marks_answers=True
-        )
+        drop = set(window.turns) - choice.turns
+        revision = revise(window, drop, edits, most_notices, terse)
+        # The calls that leave now can no longer tell a later cut which lines they replaced.
+        results = (result for turn in choice.turns for result in turn.results)
+        outdated = {r.number: n for r in results if (n := self.files.outdated(r)) is not None}
+        return replace(revision, after=replace(revision.after, outdated=outdated))

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from math import exp
+from operator import mul
 
+from windowkeeper.elide.blocks import Blocks
 from windowkeeper.elide.choose import Bundle, Cover, Excerpt
-from windowkeeper.elide.render import render, without_small_gaps
+from windowkeeper.elide.marker import marker
+from windowkeeper.elide.outline import Outline
+from windowkeeper.elide.render import describe, render, runs, without_small_gaps
 from windowkeeper.elide.words import words
 from windowkeeper.elide.worth import REQUEST, Evidence, favour
 from windowkeeper.strategies.arrival import result_is_file, text_edit
 from windowkeeper.strategies.distill import tuning
+from windowkeeper.strategies.distill.files import Files, Interest
 from windowkeeper.strategies.distill.floor import barest, least, whole
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
@@ -20,6 +26,13 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 
+def outline_of(window: Window, piece: Piece) -> Outline:
+    """A file is chosen from in blocks, and anything else in its lines or records."""
+    kind = piece.outline.kind
+    is_file = result_is_file(window, piece) and kind not in ("json", "log", "listing", "table")
+    return piece.blocks if is_file or kind == "code" else piece.outline
+
+
 def evidence_of(window: Window, policy: Distill, focus: str = "") -> Evidence:
     steps = [turn for turn in window.turns if turn.speaker == "model"]
     task = [piece for turn in holds.current_request(window, policy) for piece in turn.pieces]
@@ -28,7 +41,7 @@ def evidence_of(window: Window, policy: Distill, focus: str = "") -> Evidence:
     ]
     return Evidence(
         "\n".join([focus, *(piece.part.text for piece in task)]),
-        [piece.outline for piece in window.pieces if piece.part.editable],
+        [outline_of(window, piece) for piece in window.pieces if piece.part.editable],
         [piece.words for piece in window.pieces if piece.by_model],
     )
 
@@ -36,14 +49,17 @@ def evidence_of(window: Window, policy: Distill, focus: str = "") -> Evidence:
 def result_signs(window: Window, evidence: Evidence, piece: Piece, request: int) -> Sequence[float]:
     call = window.by_number.get(piece.call or 0)
     echoed, is_file = call.words if call else (), result_is_file(window, piece)
-    return evidence.result_signs(piece.outline, echoed, is_file, piece.number > request)
+    return evidence.result_signs(outline_of(window, piece), echoed, is_file, piece.number > request)
 
 
 class Spender:
     def __init__(
-        self, window: Window, policy: Distill, focus: str, room: int, thrift: float
+        self, window: Window, policy: Distill, focus: str, files: Files, room: int
     ) -> None:
-        self._window, self._focus = window, focus
+        self._window, self._focus, self._files = window, focus, files
+        self._interest = Interest(window, files)
+        is_gentle = not window.cut_at and window.iteration >= tuning.SLOW_FILL
+        thrift = 0 if not room else tuning.GENTLE_THRIFT if is_gentle else 1
         self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
         self._turn_worth = dict.fromkeys(holds.pins(window, policy), tuning.PINNED_TURN)
         recent = holds.recent(window, policy)
@@ -63,7 +79,7 @@ class Spender:
             word not in edit.text
             for number, edit in window.edits.items()
             if number < edge
-            for word in named & window.by_number[number].outline.vocabulary
+            for word in named & window.by_number[number].words
         )
 
     def excerpt_new(self, pieces: Sequence[Piece], room: int) -> dict[int, Edit]:
@@ -113,7 +129,7 @@ class Spender:
         worth = self._turn_worth.get(turn, tuning.STEP * self._fades[turn.pieces[-1]])
         own = dict.fromkeys(shown, tuning.OWN_WORD)
         load = min(0.5, whole(turn) / originals)
-        return Bundle(list(excerpts.values()), barest(turn), worth, own, load)
+        return Bundle(list(excerpts.values()), barest(turn) + tuning.SPLIT, worth, own, load)
 
     def _cover(self, offers: list[Bundle]) -> Cover:
         excerpts = [excerpt for bundle in offers for excerpt in bundle.excerpts]
@@ -125,37 +141,65 @@ class Spender:
         return Cover(self._evidence.word_worth((excerpt.outline for excerpt in excerpts), own))
 
     def _excerpts(self, pieces: Iterable[Piece]) -> dict[Piece, Excerpt]:
-        """Empty excerpts of those pieces that a marker would shorten."""
-        evidence, request = self._evidence, self._request[0].number if self._request else 0
-        excerpts = {
-            p: evidence.excerpt(
-                p.outline, result_signs(self._window, evidence, p, request), self._fades[p]
-            )
-            for p in pieces
-            if least(p) < p.tokens
+        """Empty excerpts of those pieces that a marker would shorten, or that are out of date."""
+        return {
+            piece: self._excerpt(piece)
+            for piece in pieces
+            if least(piece) < piece.tokens or (piece.part.editable and self._files.outdated(piece))
         }
-        for piece in excerpts.keys() & self._outcomes.keys():
-            worth, each = excerpts[piece].worth, self._outcomes[piece]
-            worth[:] = [w + each * t for w, t in zip(worth, piece.outline.tokens, strict=True)]
-        return excerpts
+
+    def _excerpt(self, piece: Piece) -> Excerpt:
+        window, request = self._window, self._request[0].number if self._request else 0
+        outline, signs = (
+            outline_of(window, piece),
+            result_signs(window, self._evidence, piece, request),
+        )
+        excerpt = self._evidence.excerpt(outline, signs, self._fades[piece])
+        if each := self._outcomes.get(piece):
+            excerpt.worth = [
+                w + each * t for w, t in zip(excerpt.worth, outline.tokens, strict=True)
+            ]
+        if isinstance(outline, Blocks):
+            weights = list(tuning.QUOTE_WEIGHTS.values())
+            for index, block in enumerate(self._interest.signs(piece)):
+                odds = exp(sum(map(mul, weights, block)))
+                excerpt.worth[index] += tuning.QUOTE * odds / (1 + odds)
+        return excerpt
 
     def _edits(
         self, excerpts: dict[Piece, Excerpt], pictures: Collection[Piece] = ()
     ) -> dict[int, Edit]:
         edits, folder = {}, self._window.folder
         for piece, excerpt in excerpts.items():
-            path = folder + piece.file
-            text = render(
-                piece.outline, without_small_gaps(piece.outline, excerpt.kept, path), path
-            )
+            outdated = self._files.outdated(piece)
+            text = _text(piece, excerpt, folder + piece.file, outdated)
             if piece.part.media and piece not in pictures:
                 text = "\n".join(filter(None, [text, *media_markers(piece, folder)]))
                 edit = Edit(text, count_tokens(text) + piece.part.unseen_tokens)
             else:
                 edit = text_edit(piece, text)
-            if text != piece.part.text and edit.tokens < piece.tokens:
+            if text != piece.part.text and (edit.tokens < piece.tokens or outdated is not None):
                 edits[piece.number] = edit
         return edits
+
+
+def _text(piece: Piece, excerpt: Excerpt, path: str, outdated: Sequence[int] | None) -> str:
+    chosen, outline, bare = excerpt.outline, piece.outline, None
+    kept = bytearray(without_small_gaps(chosen, excerpt.kept, path))
+    if isinstance(chosen, Blocks):
+        kept, bare = chosen.lines_of(kept), chosen.bare if chosen.is_numbered else None
+    shown = bytes(kept)
+    for unit in outline.units_in_lines(outdated or ()):
+        kept[unit] = 0
+    labels = {
+        start: f"{describe(outline, start, end)}, since replaced"
+        for is_kept, start, end in (runs(kept) if outdated else ())
+        if not is_kept and all(shown[start:end])
+    }
+    text = render(outline, kept, path, labels, exact=isinstance(chosen, Blocks), bare=bare)
+    if outdated is not None and any(kept) and not labels:
+        return f"{text.removesuffix(chr(10))}\n{marker('the file has changed since')}"
+    return text
 
 
 def _outcomes(recent: Sequence[Turn]) -> dict[Piece, float]:

@@ -1,0 +1,1 @@
+"""What a tool call does, known by general signs and never by a list of tools. Pure."""

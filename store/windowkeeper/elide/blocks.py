@@ -1,0 +1,97 @@
+"""A file in blocks that make sense alone: definitions and paragraphs. A scrap of one is no use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
+
+from windowkeeper.elide.kinds.code import LINE_NUMBER
+from windowkeeper.elide.kinds.shape import DEFINITION, PLAIN, share
+from windowkeeper.elide.outline import Outline
+from windowkeeper.elide.units import Units
+from windowkeeper.elide.words import words
+from windowkeeper.tokens import count_each
+
+LARGEST = 400  # tokens; a larger definition is divided, and each part is shown with its opening
+SMALLEST = 40
+
+
+class Blocks(Outline):
+    """An outline whose units are runs of another's. Line numbers are not counted, as they go."""
+
+    def __init__(self, lines: Outline) -> None:
+        self.by_line, self.is_numbered = lines, share(LINE_NUMBER, lines.texts) > 0.7
+        self.bare = [_bare(text) for text in lines.texts] if self.is_numbered else lines.texts
+        self._sums = [0, *accumulate(count_each(self.bare))]
+        self._indents = [
+            len(text) - len(text.lstrip()) if text.strip() else None for text in self.bare
+        ]
+        self.starts: list[int] = []
+        units = Units(lines.kind)
+        for start, end, parent in self._divide(0, len(lines), -1):
+            self.starts.append(start)
+            units.add("".join(lines.texts[start:end]), PLAIN, parent)
+        self.starts.append(len(lines))
+        super().__init__(lines.text, units)
+        self.weights, self.exit_status = [PLAIN] * len(self), -1
+        spans = list(pairwise(self.starts))
+        self.tokens = [self._sums[end] - self._sums[start] for start, end in spans]
+        self.words = [words("".join(self.bare[start:end])) for start, end in spans]
+
+    def lines_of(self, kept: Sequence[int]) -> bytearray:
+        sizes = (end - start for start, end in pairwise(self.starts))
+        return bytearray(
+            chain.from_iterable([is_kept] * n for is_kept, n in zip(kept, sizes, strict=True))
+        )
+
+    def _divide(self, start: int, end: int, parent: int) -> Iterator[tuple[int, int, int]]:
+        """Runs of lines, each with the block that opens its definition."""
+        for first, past in pairwise([start, *self._breaks(start, end), end]):
+            if (
+                self._size(first, past) <= LARGEST
+                or past - first < 2
+                or (first, past) == (start, end)
+            ):
+                yield first, past, parent
+                continue
+            weights = self.by_line.weights
+            head = next(
+                (i for i in range(first, min(past - 1, first + 30)) if weights[i] == DEFINITION),
+                None,
+            )
+            if head is None or self._indents[head] != self._least_indent(first, past):
+                yield from self._divide(first, past, parent)
+            else:
+                yield first, head + 1, parent
+                yield from self._divide(head + 1, past, len(self.starts) - 1)
+
+    def _breaks(self, start: int, end: int) -> list[int]:
+        """The least indented lines that follow a blank one, or else any far enough apart."""
+        indents = self._indents
+        worded = [i for i in range(start + 1, end) if indents[i] is not None]
+        opening = [i for i in worded if indents[i - 1] is None]
+        for places, least in ((opening, SMALLEST), (worded, LARGEST // 2)):
+            for depth in sorted({indents[i] or 0 for i in places}):
+                if breaks := self._spaced(
+                    [i for i in places if (indents[i] or 0) <= depth], start, end, least
+                ):
+                    return breaks
+        return []
+
+    def _spaced(self, places: list[int], start: int, end: int, least: int) -> list[int]:
+        breaks = [start]
+        for place in places:
+            if self._size(breaks[-1], place) >= least and self._size(place, end) >= SMALLEST // 2:
+                breaks.append(place)
+        return breaks[1:]
+
+    def _least_indent(self, start: int, end: int) -> int:
+        return min((indent for indent in self._indents[start:end] if indent is not None), default=0)
+
+    def _size(self, start: int, end: int) -> int:
+        return self._sums[end] - self._sums[start]
+
+
+def _bare(line: str) -> str:
+    number = LINE_NUMBER.match(line)
+    return line[number.end() :] if number else line

@@ -1,0 +1,95 @@
+"""What has a claim on a cut's room before anything is weighed word by word, in order of need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from windowkeeper.strategies.distill import tuning
+from windowkeeper.strategies.distill.files import Files
+from windowkeeper.strategies.distill.floor import is_report
+from windowkeeper.window import holds
+from windowkeeper.window.pieces import Piece
+from windowkeeper.window.turns import Turn
+from windowkeeper.window.window import Window
+
+_DONE = re.compile(r"(?i)complete|done|closed|delete|cancel")
+_ID = re.compile(r"#?(\w*\d[\w-]*)")
+
+
+class Claim(NamedTuple):
+    turn: Turn
+    text: Piece | None = None  # what it is kept for, if that is not the model's own message
+
+
+class Need(NamedTuple):
+    share: float  # of the room, at most
+    claims: list[Claim]  # the strongest first
+
+
+def needs(window: Window, files: Files) -> list[Need]:
+    steps = [turn for turn in reversed(window.turns) if turn.speaker == "model"]
+    results = [(turn, result) for turn in steps for result in reversed(turn.results)]
+
+    def results_of(*purposes: str) -> list[Claim]:
+        return [Claim(t, r) for t, r in results if window.action_of(r).purpose in purposes]
+
+    reports = [Claim(turn, turn.pieces[0]) for turn in window.turns if is_report(turn)]
+    reports = sorted([*reports, *results_of("delegate")], key=lambda claim: -claim.turn.number)
+    edits = dict.fromkeys(reversed(files.changes.values()))
+    return [
+        # What it was told
+        Need(tuning.TOLD, [*results_of("ask"), *results_of("load")]),
+        # What is left
+        Need(tuning.PLANS, list(_plans(window, results))),
+        Need(tuning.FAILURE, _latest_failure(window, steps)),
+        Need(tuning.ANSWERS, [Claim(turn) for turn in reversed(holds.answers(window))]),
+        Need(tuning.REPORTS, reports),
+        Need(tuning.FINDINGS, [Claim(turn) for turn in steps if _has_finding(turn)]),
+        # What it is working on
+        Need(tuning.EDITS, [Claim(turn) for turn in edits]),
+    ]
+
+
+def _plans(window: Window, results: list[tuple[Turn, Piece]]) -> Iterator[Claim]:
+    """Each planning tool's last word, and the tasks that have not been closed."""
+    planners: set[str | None] = set()
+    closed = {
+        deed.subject.split()[0]
+        for gap in window.gaps
+        for deed in gap.deeds
+        if _DONE.search(deed.subject.partition(" ")[2])
+    }
+    for turn, result in results:
+        action = window.action_of(result)
+        if action.purpose == "plan" and result.tool not in planners:
+            planners.add(result.tool)
+            yield Claim(turn)
+        elif action.purpose == "update task" and _DONE.search(" ".join(action.subjects[1:])):
+            closed.add(action.subjects[0])
+        elif action.purpose == "add task":
+            task = _ID.search(result.part.text)
+            if not (task and task[1] in closed):
+                yield Claim(turn, result)
+
+
+def _latest_failure(window: Window, steps: list[Turn]) -> list[Claim]:
+    """Unless it is long past, or the same thing has been done since with success."""
+    succeeded = set()
+    for turn in steps[: tuning.FAILURE_STEPS]:
+        for result in reversed(turn.results):
+            if (call := window.by_number.get(result.call or 0)) is None:
+                continue
+            aim = (call.tool, call.action.subjects, call.action.commands)
+            if turn.has_succeeded(call):
+                succeeded.add(aim)
+            elif aim not in succeeded:
+                return [Claim(turn, result)]
+    return []
+
+
+def _has_finding(turn: Turn) -> bool:
+    """A step that only says what comes next is short."""
+    prose = sum(piece.tokens for piece in turn.pieces if piece.part.kind == "reply")
+    return bool(turn.calls) and prose >= tuning.FINDING
