@@ -1,7 +1,8 @@
 """Scores windowkeeper beside its peers on a folder of recorded runs.
 
 A run is a file of Chat Completions messages. Its domain is its "domain" field, or else the name
-of its folder. Its budget is what the system and the user said, plus a share of all the rest.
+of its folder. A room is a budget in tokens, for the runs of at least twice that size. Below 1 it
+is a share: every run gets what the system and the user said, plus that share of the rest.
 The peers `headroom` and `cliff` need the packages headroom-ai 0.42.0 and cliffcompaction 0.1.0.
 """
 
@@ -11,7 +12,7 @@ import argparse
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count
@@ -31,44 +32,58 @@ Row = dict[str, float]
 Scorer = Callable[[Run, int], Score]
 
 FAULTS = ("over", "invalid", "unheard")
+BY_DOMAIN = ("blind %", "bill %", "unread %", "forgot %")  # under a share, means over the domains
 SMALLEST_HISTORY = 2_000  # tokens of history that every budget leaves room for
 
 
-def load(folder: Path) -> dict[str, list[Run]]:
+def load(folder: Path, only: Sequence[str] = (), but: Sequence[str] = ()) -> dict[str, list[Run]]:
+    """`only` and `but` are parts of a run's "source" field."""
     domains = defaultdict(list)
     for path in files_in(folder):
         transcript = read_transcript(path)
+        facts = transcript.body or {}
+        source = facts.get("source", "")
+        if any(part in source for part in but) or (only and not any(p in source for p in only)):
+            continue
         run = Run.of(transcript)
-        if run.format is not CHAT or not run.calls:
+        if run.format is not CHAT or not any(view.by_model for view in run.views):
             raise InputError(f"{path}: a run needs model calls in the openai-chat format")
-        domains[(transcript.body or {}).get("domain", path.parent.name)].append(run)
+        domains[facts.get("domain", path.parent.name)].append(run)
     if not domains:
         raise InputError(f"{folder} is not a folder of runs")
     return dict(sorted(domains.items()))
 
 
-def budget_of(run: Run, share: float) -> int:
+def budget_of(run: Run, room: float) -> int:
+    """0 if the run is no test of this room."""
     said = sum(view.size for view in run.views if view.of_kind("system", "user"))
-    rest = sum(view.size for view in run.views) - said
-    return said + max(SMALLEST_HISTORY, int(share * rest))
+    whole = sum(view.size for view in run.views)
+    if room < 1:
+        return said + max(SMALLEST_HISTORY, int(room * (whole - said)))
+    return int(room) if whole >= 2 * room and said <= room / 2 else 0
 
 
-def measure(runs: list[Run], scorer: Scorer, share: float) -> Row:
-    scores = [scorer(run, budget_of(run, share)) for run in runs]
+def row_of(scores: list[Score]) -> Row:
     total = sum(scores, Score())
     return {
-        **{f"{name} %": value for name, value in total.percentages.items()},
+        "runs": len(scores),
+        **{f"{name.replace('_', ' ')} %": value for name, value in total.percentages.items()},
         "bill %": fmean(one.percentages["bill"] for one in scores),  # so long runs do not rule it
-        "markers": 1000 * total.markers / total.tokens,
+        "markers": total.markers_per_thousand,
         **{fault: getattr(total, fault) for fault in FAULTS},
     }
 
 
-def by_domain(domains: dict[str, list[Run]], scorer: Scorer, share: float) -> dict[str, Row]:
-    """A row for each domain, and under "all" their mean, with faults summed."""
-    rows = {domain: measure(runs, scorer, share) for domain, runs in domains.items()}
-    columns = {name: [row[name] for row in rows.values()] for name in next(iter(rows.values()))}
-    return rows | {"all": {n: (sum if n in FAULTS else fmean)(v) for n, v in columns.items()}}
+def by_domain(domains: dict[str, list[Run]], scorer: Scorer, room: float) -> dict[str, Row]:
+    """A row for each domain, and one for all."""
+    scores = {
+        domain: [scorer(run, budget) for run in runs if (budget := budget_of(run, room))]
+        for domain, runs in domains.items()
+    }
+    if not (rows := {domain: row_of(found) for domain, found in scores.items() if found}):
+        raise InputError(f"no run is twice as large as {room:g} tokens")
+    means = {name: fmean(row[name] for row in rows.values()) for name in BY_DOMAIN if room < 1}
+    return rows | {"all": row_of([one for found in scores.values() for one in found]) | means}
 
 
 def peer(name: str, run: Run, budget: int) -> Score:
@@ -113,32 +128,34 @@ def over_stdio() -> Iterator[Scorer]:
 
 
 def report(title: str, rows: dict[str, Row]) -> None:
-    print(f"\n{title:<28}" + "".join(f"{column:>9}" for column in rows["all"]))
+    print(f"\n{title:<28}" + "".join(f"{column:>11}" for column in rows["all"]))
     for domain, row in rows.items():
-        print(f"  {domain:<26}" + "".join(f"{value:>9.1f}" for value in row.values()), flush=True)
+        print(f"  {domain:<26}" + "".join(f"{value:>11.1f}" for value in row.values()), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["sliding", "halving"])
-    parser.add_argument("--share", nargs="+", type=float, default=[0.25, 0.5])
+    parser.add_argument("--room", nargs="+", type=float, default=[32_000, 64_000, 0.25])
+    parser.add_argument("--sources", nargs="+", default=[], help="take only the runs from these")
     parser.add_argument("--door", choices=["stdio", "python", "none"], default="stdio")
     parser.add_argument("--figures", type=Path, help="a JSON file to add the rows to")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw those rows in")
     args = parser.parse_args()
-    domains = load(args.runs)
+    domains = load(args.runs, only=args.sources)
     figures = json.loads(args.figures.read_text()) if args.figures and args.figures.exists() else {}
     scorers: dict[str, Scorer] = {name: partial(peer, name) for name in args.peers}
     with ExitStack() as stack:
         if args.door != "none":
             ours = in_process if args.door == "python" else stack.enter_context(over_stdio())
             scorers["windowkeeper"] = ours
-        for share in args.share:
+        for room in args.room:
+            title = f"share {room}" if room < 1 else f"{room:,.0f} tokens"
             for name, scorer in scorers.items():
-                rows = by_domain(domains, scorer, share)
-                figures.setdefault(f"share {share}", {})[name] = rows
-                report(f"{name}, share {share}", rows)
+                rows = by_domain(domains, scorer, room)
+                figures.setdefault(title, {})[name] = rows
+                report(f"{name}, {title}", rows)
     if args.figures:
         args.figures.write_text(json.dumps(figures, indent=2) + "\n")
     if args.chart:

@@ -1,4 +1,4 @@
-"""Blind calls against the bill, as an SVG with a panel for each share."""
+"""Blind calls against the bill, as an SVG with a panel for each room."""
 
 from __future__ import annotations
 

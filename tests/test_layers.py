@@ -9,11 +9,11 @@ import windowkeeper
 from support.tools import ROOT
 
 # What each part may import of the library. `keeper.py` stands above them all.
-LEAVES = {"errors", "tokens", "options"}
+LEAVES = {"errors", "tokens", "tuning", "options"}
 CORE = {*LEAVES, "calls", "elide", "formats", "window"}
 STORED = {*CORE, "strategies", "hosts", "ledger"}
 MAY_IMPORT = {
-    **dict.fromkeys(["errors", "tokens", "home"], frozenset()),
+    **dict.fromkeys(["errors", "tokens", "tuning", "home"], frozenset()),
     "options": {"errors"},
     "calls": LEAVES,
     "elide": LEAVES,

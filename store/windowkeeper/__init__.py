@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import windowkeeper.tuning  # noqa: F401  # so that importing it by name loads nothing else
 from windowkeeper.errors import *  # noqa: F403
 from windowkeeper.home import find_home as find_home
 

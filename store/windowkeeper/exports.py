@@ -2,6 +2,7 @@
 
 from windowkeeper.accounts.explain import Explanation as Explanation
 from windowkeeper.accounts.replay.scoring import Score as Score
+from windowkeeper.accounts.replay.trials import Replay as Replay
 from windowkeeper.accounts.stats import Savings as Savings, Stats as Stats
 from windowkeeper.config import Config as Config, load_config as load_config
 from windowkeeper.elide.layout import lay_out as lay_out

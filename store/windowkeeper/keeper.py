@@ -290,6 +290,10 @@ class WindowKeeper:
         policy = self._host_policy(conversation, budget_tokens)
         return host_window.can_compact(self._store, conversation, policy)
 
+    def must_read_again(self, conversation: str, path: str) -> bool:
+        """Whether a cut may have left the model with less of this file than it believes."""
+        return host_window.must_read_again(self._store, checked_id(conversation), path)
+
     def note_host_summary(self, conversation: str) -> str:
         """Records that the host's summary took the place of every turn, and returns the notice."""
         name, note = checked_id(conversation), "the host's own summary took their place"

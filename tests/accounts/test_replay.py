@@ -1,4 +1,4 @@
-"""The scores, on runs small enough to work out by hand."""
+"""The scores, on runs small enough to work out on paper."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_a_need_is_a_whole_word_first_seen_in_a_result():
 
 def test_sending_everything_loses_nothing_and_pays_for_each_token_once_in_full():
     found = score(RUN, showing(list), budget=10_000)
-    assert found.percentages == {"blind": 0, "bill": 100, "unread": 0, "forgot": 0}
+    assert {name: share for name, share in found.percentages.items() if share} == {"bill": 100}
     assert (found.calls, found.needy, found.cuts, found.invalid, found.unheard) == (4, 1, 0, 0, 0)
     assert found.bill == pytest.approx(1.25 * found.largest + 0.1 * (found.tokens - found.largest))
 
@@ -61,3 +61,26 @@ def test_a_pause_makes_the_next_call_pay_in_full():
     assert [call.cold for call in paused.calls] == [False, False, True, False]
     cached = sum(view.size for view in RUN.views[:3])
     assert unmanaged(paused, 1).bill == pytest.approx(unmanaged(RUN, 1).bill + 1.15 * cached)
+
+
+OLD, NEW = "timeout_seconds = settings.timeout", "timeout_seconds = settings.timeout / 1000"
+READ = chat.step("read_file", f"import os\n{OLD};", path="src/lock.py")
+EDIT = chat.step("edit_file", "ok", path="src/lock.py", old=f"{OLD};", new=NEW)
+PLAN = chat.step("write_todos", "ok", todos=["fix", "test"])
+TEST = chat.step("test", "passed")
+WORK = Run.of(Transcript([chat.user("Fix"), *READ, *PLAN, *EDIT, *TEST, chat.assistant("Done")]))
+
+
+@pytest.mark.parametrize(
+    ("last_window", "stale", "untraced", "unplanned"),
+    [
+        ([*READ, *TEST], 1, 1, 1),
+        ([*READ, *EDIT, *TEST], 0, 0, 1),
+        ([*PLAN, *TEST], 0, 1, 0),
+        ([chat.user("[... 3 turns; edit_file: lock.py]"), *TEST], 0, 0, 1),
+    ],
+)
+def test_a_cut_is_judged_by_what_it_says_of_the_work(last_window, stale, untraced, unplanned):
+    found = score(WORK, showing(lambda said: last_window if TEST[1] in said else said), 10_000)
+    assert (found.cuts, found.changed, found.planned) == (1, 1, 1)
+    assert (found.stale, found.untraced, found.unplanned) == (stale, untraced, unplanned)

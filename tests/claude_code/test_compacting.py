@@ -5,6 +5,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from support.chat import spans
 from support.claude_code import (
     OURS,
@@ -110,14 +112,15 @@ def test_a_fork_stores_the_originals_of_the_excerpts_that_it_inherits(machine, s
         parent.type("Wait for the lock", repeating())
     with machine.terminal("--continue", "--fork-session") as fork:
         before = fork.type("Go on", listing("cedar"))
-        fork.type("/compact birch-0217")
+        lost = next(row for n in range(100, 400) if (row := f"birch-{n:04}") not in sent(before))
+        fork.type(f"/compact {lost}")
         after = fork.type("And now?")
     assert fork.conversation != parent.conversation and not machine.failures()
     said = {"messages": stored.export(fork.conversation)}
     results = [block for block in blocks(said) if "tool_use_id" in block]
     assert has_marker(before) and not has_marker(results)
     assert sent(said).count("waiting for the lock\n") == 200
-    assert "birch-0217" not in sent(before) and "birch parcel birch-0217" in sent(after)
+    assert lost not in sent(before) and f"birch parcel {lost}" in sent(after)
     assert count_tokens(own_part(after)) <= count_tokens(own_part(before)) / 3
 
 
@@ -182,8 +185,9 @@ def test_a_budget_compacts_between_turns_once_above_it_or_once_the_cache_is_cold
     (machine.home / "config.toml").write_text("[claude_code]\nbudget_tokens = 40000\n")
     with machine.terminal() as terminal:
         for tokens, compactions in ((20_500, 0), (41_000, 1), (22_000, 2)):
-            terminal.api.count = lambda _, tokens=tokens: tokens
-            before = terminal.type("Trace them", listing(f"a{tokens}"), listing(f"b{tokens}"))
+            terminal.api.count = lambda _, tokens=tokens: 1000 if terminal.api.steps else tokens
+            calls = listing(f"a{tokens}"), listing(f"b{tokens}")
+            before = terminal.type("Trace them", *calls, say("Traced."))
             if compactions:
                 terminal.wait()
             assert len(terminal.lines) == compactions
@@ -191,6 +195,81 @@ def test_a_budget_compacts_between_turns_once_above_it_or_once_the_cache_is_cold
         after = terminal.type("Go on")
     assert len(own_part(after)) < len(own_part(before)) / 3 and not terminal.api.summaries
     assert all(re.match("Compacted the messages", line) for line in terminal.lines)
+
+
+def with_budget(machine, tokens):
+    (machine.plug_in().home / "config.toml").write_text(f"[claude_code]\nbudget_tokens = {tokens}")
+    return machine
+
+
+@pytest.mark.parametrize(("budget", "steps"), [(45_000, 14), (90_000, 24)])
+def test_a_budget_bounds_one_long_turn(machine, budget, steps):
+    with with_budget(machine, budget).terminal() as terminal:
+        api = terminal.api
+        api.count = lambda request: 15_000 + count_tokens(sent(request))
+        terminal.type("Trace them", *(listing(f"lot{n}", 700) for n in range(steps)), say("Done"))
+    assert terminal.events[-1]["result"] == "Done" and len(terminal.lines) >= 2
+    # The host estimates the newest result by its length, and these have many tokens for theirs.
+    assert 0.8 * budget < max(map(api.count, api.requests)) < budget + 5000
+    assert not api.summaries and not machine.failures()
+
+
+def test_a_budget_out_of_reach_neither_ends_the_turn_nor_brings_on_a_summary(machine):
+    essay = " ".join(f"rule-{number} matters." for number in range(8000))
+    with with_budget(machine, 10_000).terminal() as terminal:
+        api = terminal.api
+        api.count = lambda request: 45_000 + count_tokens(sent(request))
+        terminal.type(essay, *(listing(f"lot{n}") for n in range(6)), say("Done"))
+    assert terminal.events[-1]["result"] == "Done" and not api.summaries
+
+
+@pytest.mark.parametrize("later", [(), ("--continue",), ("--continue", "--fork-session")])
+def test_a_file_cannot_be_overwritten_from_what_a_compaction_left_of_it(machine, later):
+    file, new = machine.project / "big.py", machine.project / "new.py"
+    file.write_text(text := "".join(f"def f_{n}(x):\n    return x + {n}\n\n" for n in range(250)))
+    blind, sighted, fresh = (use("Write", file_path=str(f), content="1") for f in (file, file, new))
+
+    def write(terminal):
+        refused = terminal.type("Tidy it", blind, fresh)
+        assert "Read it again" in result_of(refused, blind)
+        assert (file.read_text(), new.read_text()) == (text, "1")
+        terminal.type("Go on", use("Read", file_path=str(file)), sighted)
+
+    with machine.plug_in().terminal("--allowedTools", "Write") as terminal:
+        terminal.type("Look", listing("ash"), use("Read", file_path=str(file)), say("Seen."))
+        terminal.type("/compact")
+        if not later:
+            write(terminal)
+    if later:
+        with machine.terminal("--allowedTools", "Write", *later) as terminal:
+            write(terminal)
+    assert file.read_text() == "1" and not machine.failures()
+
+
+def test_the_work_outlives_two_compactions(machine):
+    files = [machine.project / f"part{n}.py" for n in range(6)]
+    for n, file in enumerate(files):
+        file.write_text("".join(f"def p{n}_{k}(x):\n    return x * {k}\n\n" for k in range(200)))
+    reads = [use("Read", file_path=str(file)) for file in files]
+    edits = [
+        use("Edit", file_path=str(f), old_string=f"def p{n}_7(x):", new_string=f"def p{n}_7(ms):")
+        for n, f in enumerate(files[:2])
+    ]
+    plan = use("TaskCreate", subject="Backfill the March ledger", description="After the fix")
+    cause = "The root cause is a timeout given in seconds."
+    warning = "Warning: the nightly job imports p1_7 by name."
+    helper = use("Agent", description="callers", prompt="Find callers", run_in_background=False)
+    with machine.plug_in().terminal("--allowedTools", "Edit", "TaskCreate") as terminal:
+        steps = [plan, *reads[:3], [say(cause), edits[0]], helper, say(warning), edits[1]]
+        terminal.type("Fix the timeout", *steps, *reads[3:], say("Half done."))
+        terminal.type("/compact")
+        terminal.type("Go on", listing("ash", 200), say("Listed."))
+        terminal.type("/compact")
+        after = terminal.type("What is left?")
+    assert len(terminal.lines) == 2 and not terminal.api.summaries
+    assert {call["id"] for call in [plan, *edits]} <= {block.get("id") for block in blocks(after)}
+    assert cause in sent(after) and warning in sent(after)
+    assert "def p0_7(x):" not in sent(after) and "def p1_7(x):" not in sent(after)
 
 
 def test_a_subagent_is_compacted_apart_from_its_parent(machine):

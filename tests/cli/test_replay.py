@@ -67,6 +67,19 @@ def test_the_table_has_a_row_for_each_strategy(tmp_path):
     assert lines[0] == "1 session, 12 model calls (0 with a cold cache), a budget of 2,000 tokens"
     names = [line.split()[0] for line in lines[3:7]]
     assert names == ["none", "distill", "sliding_window", "token_budget"]
+    assert lines[2].split()[5:10] == ["stale", "untraced", "no", "plan", "markers"]
+
+
+def test_it_ends_with_what_it_would_recommend(tmp_path):
+    log = Codex()
+    worked(log, [chat.lines(f"batch{number}", 30) for number in range(60)])
+    path = save(tmp_path / "s.jsonl", log.rows)
+    found = figures(path, "--budget-tokens", 4000)
+    saved = round(100 - found[found["recommended"]]["bill_percent"])
+    advice = replay(path, "--budget-tokens", 4000).stdout.splitlines()[-1]
+    assert advice.startswith(f"Recommended: {found['recommended']}, at 4,000 tokens.")
+    assert f" {saved}% less" in advice and saved > 20
+    assert "no change" in replay(path, "--budget-tokens", 90_000).stdout.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from support.chat import (
 )
 from support.excerpts import assert_faithful
 from windowkeeper import WindowKeeper
-from windowkeeper.strategies.distill import tuning
+from windowkeeper.strategies.distill import cut
 
 
 def window(keeper, messages, budget=100_000, **options):
@@ -209,9 +209,9 @@ def test_a_cold_cache_makes_a_cut_free(home, pause, cuts):
 
 
 def test_the_originals_behind_a_window_are_bounded(keeper, monkeypatch):
-    monkeypatch.setattr(tuning, "FEWEST_ORIGINALS", 0)
+    monkeypatch.setattr(cut, "FEWEST_ORIGINALS", 0)
     window(keeper, [user("Go")], 4000)
     for n in range(25):
         window(keeper, step("look", f"{lines(f'k{n}', 200)}\nerror: k{n} is late", n=n), 4000)
     _, current = keeper._store.snapshot("c")
-    assert sum(piece.tokens for piece in current.pieces) < (tuning.MOST_ORIGINALS + 2) * 4000
+    assert sum(piece.tokens for piece in current.pieces) < (cut.MOST_ORIGINALS + 2) * 4000

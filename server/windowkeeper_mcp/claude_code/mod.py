@@ -12,6 +12,12 @@ from windowkeeper_mcp.claude_code.session import Session
 
 Facts = Mapping[str, Any]
 WORTH_A_FREE_CUT = 0.5  # of the budget
+LEAST_TRIGGER = 40_000  # tokens; the host's own prompt and tools take half of it
+HEADROOM = 1.5  # the host ends a turn in which compactions come one after another
+READ_AGAIN = (
+    "This file has not been read since the conversation was compacted, and what is in view may be "
+    "only part of it. Read it again before writing to it."
+)
 
 
 @dataclass
@@ -21,6 +27,7 @@ class Mod:
     calls: dict[str, str]  # the conversation of each call of our tools that is on its way
     main: str | None = None  # the conversation in the terminal
     wanted: dict[str, int | None] = field(default_factory=dict)  # by compact_window, with a budget
+    smallest: dict[str, int] = field(default_factory=dict)  # the prompt after the last compaction
 
     def answer(self, session: Session, event: str, facts: Facts) -> dict[str, Any]:
         if not session.agent:
@@ -30,7 +37,7 @@ class Mod:
             return {"resend": True}
         match event:
             case "hello":
-                return {"is_up": True}
+                return {"is_up": True, "compact_at": self._trigger(session)}
             case "prompting":
                 return {}
             case "calling":
@@ -38,13 +45,16 @@ class Mod:
                 return {}
             case "permission":
                 return {"allow": session.may(facts["tool"], facts["input"])}
+            case "overwriting":
+                return {"deny": READ_AGAIN} if session.must_read_again(facts["path"]) else {}
             case "result":
                 return {"shorter": session.shorten(facts["result"])}
             case "turn_ended" | "paused":
                 return self._between_turns(session, facts.get("tokens") or 0, event == "paused")
             case "compact":
-                return self._compact(session, facts.get("focus") or "")
+                return self._compact(session, facts)
             case "summarized":
+                self.smallest.pop(session.live, None)
                 notice = session.keeper.note_host_summary(session.live)
                 return {"notice": row("user", notice)} if notice else {}
         raise InputError(f"there is no event {event!r:.60}: run `windowkeeper install claude-code`")
@@ -60,14 +70,25 @@ class Mod:
         # Nobody asked for this one, so it must not end in the host's summary.
         return {"compact": session.can_compact()}
 
-    def _compact(self, session: Session, focus: str) -> dict[str, Any]:
-        record = session.compact(focus, self.wanted.pop(session.live, None))
+    def _trigger(self, session: Session) -> int | None:
+        """The size of prompt at which the host should compact within a turn."""
+        budget = session.keeper.config.claude_code.budget_tokens
+        if not budget or session.agent:
+            return None
+        return max(budget, LEAST_TRIGGER, int(HEADROOM * self.smallest.get(session.live, 0)))
+
+    def _compact(self, session: Session, facts: Facts) -> dict[str, Any]:
+        tokens = self.smallest[session.live] = facts.get("tokens") or 0
+        record = session.compact(facts.get("focus") or "", self.wanted.pop(session.live, None))
         if record is None:
             reason = "what must stay is over a third of the messages"
-            return {"line": f"Stored everything. Claude Code summarises, since {reason}."}
+            line = f"Stored everything. Claude Code summarises, since {reason}."
+            return {"line": line, "compact_at": self._trigger(session)}
         before, after = record.tokens_before, record.tokens_after
+        self.smallest[session.live] = tokens - before + after
         return {
             "line": f"Compacted the messages from {before:,} to {after:,} tokens.",
+            "compact_at": self._trigger(session),
             "messages": list(rows_of(session.keeper.get_window(session.live).messages)),
             "tokensBefore": before,
             "tokensAfter": after,

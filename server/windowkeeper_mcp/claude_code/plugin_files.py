@@ -69,7 +69,7 @@ def marketplace(home: Path) -> dict[str, str]:
         "plugin/.mcp.json": {"mcpServers": {SERVER: server}},
         "plugin/hooks/hooks.json": {"modules": ["./register.js"], "hooks": hooks},
     }
-    scripts = [files(__package__) / name for name in ("register.js", "link.js")]
+    scripts = [files(__package__) / name for name in ("register.js", "link.js", "trigger.js")]
     return {
         **{path: json.dumps(value, indent=2) + "\n" for path, value in documents.items()},
         **{f"plugin/hooks/{script.name}": script.read_text("utf-8") for script in scripts},

@@ -1,13 +1,20 @@
 // Hands Claude Code's events to the running server, which makes every decision. Whatever fails
-// is logged, and the host goes on as if there were no plugin. packaging.py writes settings.js.
+// is logged, and the host goes on as if there were no plugin. plugin_files.py writes settings.js.
 import { BULKY_CHARS, CHECKED_TOOLS, EXACT_TOOLS, MOD_TOOL, OUR_TOOLS } from './settings.js'
 import { ask, tell } from './link.js'
+import { compactAt } from './trigger.js'
 
 const handedBack = new Set() // results of our compaction, which the host appends a second time
 let greeting, coldTimer
 
 // The classic hooks stand aside once the server has heard from the mod.
-const greet = ($) => (greeting ??= ask($, 'hello'))
+const greet = ($) => (greeting ??= hello($))
+
+async function hello($) {
+  const answer = await ask($, 'hello')
+  await compactAt($, answer.compact_at)
+  return answer
+}
 
 async function compactIf($, event, agent) {
   const { context, promptCache } = await $.session.usage()
@@ -36,7 +43,9 @@ export function register(on) {
   on('tool.call', async ($, e, next) => {
     if (!e.tool.endsWith(MOD_TOOL)) await greet($)
     if (e.tool.match(OUR_TOOLS)) await tell($, 'calling', e.agentId, { call: e.tool_use_id })
-    return next(e)
+    const path = { Write: e.file_path, NotebookEdit: e.notebook_path }[e.tool]
+    const { deny } = path ? await tell($, 'overwriting', e.agentId, { path }) : {}
+    return deny ? { deny } : next(e)
   })
 
   on('tool.check', async ($, e, next) => {
@@ -56,7 +65,11 @@ export function register(on) {
 
   on('session.compact', async ($, e, next) => {
     if (e.trigger === 'precompute') return (await greet($)).is_up ? { skip: 'no need' } : next(e)
-    const { line, ...compacted } = await tell($, 'compact', e.agentId, { focus: e.instructions }, e.messages)
+    const facts = { focus: e.instructions, tokens: (await $.session.usage()).context.tokens }
+    const { line, compact_at, ...compacted } = await tell($, 'compact', e.agentId, facts, e.messages)
+    // A compaction that only the budget brought on must not end in the host's summary.
+    const isEarly = await compactAt($, compact_at)
+    if (isEarly && e.trigger === 'auto' && !compacted.messages) return { skip: 'too little to gain' }
     if (line && !e.agentId) $.ui.log(line)
     for (const row of compacted.messages ?? []) row.toolResults?.forEach((r) => handedBack.add(r.tool_use_id))
     if (compacted.messages) return compacted

@@ -91,6 +91,10 @@ class Session:
         found = self.keeper.find_conversation(self.live)
         return max(1, found.tokens // SHRINKS_BY if found else 0)
 
+    def must_read_again(self, path: str) -> bool:
+        """The host asks this after its own compaction, but not after ours."""
+        return Path(path).is_file() and self.keeper.must_read_again(self.live, path)
+
     def may(self, tool: str, arguments: Mapping[str, Any]) -> bool:
         """Whether a call touches nothing but this loop's own conversation."""
         if tool in FILE_TOOLS:

@@ -28,7 +28,7 @@ def install(home: Path, *, budget_tokens: int | None, dry_run: bool) -> list[str
     settings = _with_budget(home, budget_tokens) if budget_tokens else None
     steps = [] if is_current else [f"Install the plugin {ID} from {folder}."]
     if settings and settings.changed:
-        steps.append(f"Compact between turns above {budget_tokens:,} tokens ({settings.path}).")
+        steps.append(f"Compact above {budget_tokens:,} tokens ({settings.path}).")
     if not steps:
         return ["Nothing to change: the plugin is installed."]
     if dry_run:

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from windowkeeper import InputError, Score, WindowKeeper, counted, read_transcript
+from windowkeeper import InputError, Replay, WindowKeeper, counted, read_transcript
 from windowkeeper_mcp.cli.output import json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.cli.sources import paths_argument, warn_of_damage, work_through
 
 COUNTS = ("blind", "cuts", "largest", "over", "invalid", "unheard")
+SHARES = ("unread", "forgot", "stale", "untraced", "no_plan")
 LEGEND = """
-bill    input cost with prompt caching, in tokens at the plain price, and against no management
-blind   calls that use a value from a tool result, and whose window no longer shows it
-unread  new results' text that the model never saw
-forgot  the model's own last six messages that are missing
-cuts    times that text already sent was changed
-over    windows above the budget"""
+bill      input cost with prompt caching, in tokens at the plain price, and against no management
+blind     calls that use a value from a tool result, and whose window no longer shows it
+unread    new results' text that the model never saw
+forgot    the model's own last six messages that are missing
+stale     cuts that show a line of a file which the model has since replaced
+untraced  files and records that the model changed, of which a cut says nothing
+no plan   cuts that lose the model's latest to-do list
+markers   in 1,000 tokens of window
+cuts      times that text already sent was changed
+over      windows above the budget
+"""
 
 
 @click.command()
@@ -46,39 +52,58 @@ def replay(paths: Sequence[Path], as_json: bool, **options: Any) -> None:
     went_well = work_through(paths, "Replaying", play)
     if replayed.sessions:
         show = _print_json if as_json else _print_table
-        show(replayed.sessions, replayed.timing.budget_tokens, replayed.scores)
+        show(replayed)
     elif went_well:
         raise InputError("there is no model call to replay")
     if not went_well:
         raise SystemExit(1)
 
 
-def _print_json(sessions: int, budget: int, totals: Mapping[str, Score]) -> None:
+def _print_json(replayed: Replay) -> None:
     rows = [
         {
             "strategy": name,
             "bill": round(score.bill),
             **{f"{key}_percent": round(share, 1) for key, share in score.percentages.items()},
+            "markers": round(score.markers_per_thousand, 1),
             **{count: getattr(score, count) for count in COUNTS},
         }
-        for name, score in totals.items()
+        for name, score in replayed.scores.items()
     ]
-    whole = totals["none"]
+    whole = replayed.scores["none"]
+    asked = {"sessions": replayed.sessions, "budget_tokens": replayed.timing.budget_tokens}
     calls = {"calls": whole.calls, "cold_calls": whole.cold, "needy_calls": whole.needy}
-    print_json({"sessions": sessions, "budget_tokens": budget, **calls, "strategies": rows})
+    print_json({**asked, **calls, "strategies": rows, "recommended": replayed.recommended})
 
 
-def _print_table(sessions: int, budget: int, totals: Mapping[str, Score]) -> None:
-    whole = totals["none"]
+def _print_table(replayed: Replay) -> None:
+    whole, budget = replayed.scores["none"], replayed.timing.budget_tokens
     click.echo(
-        f"{counted(sessions, 'session')}, {counted(whole.calls, 'model call')} "
+        f"{counted(replayed.sessions, 'session')}, {counted(whole.calls, 'model call')} "
         f"({whole.cold} with a cold cache), a budget of {budget:,} tokens\n"
     )
     rows = []
-    for name, score in totals.items():
+    for name, score in replayed.scores.items():
         share = {key: f"{value:.0f}%" for key, value in score.percentages.items()}
         bill = f"{score.bill:,.0f} ({share['bill']})"
         blind = f"{score.blind}/{score.needy} ({share['blind']})"
-        rows.append((name, bill, blind, share["unread"], share["forgot"], score.cuts, score.over))
-    print_table(["strategy", "bill", "blind", "unread", "forgot", "cuts", "over"], rows)
+        counts = f"{score.markers_per_thousand:.1f}", score.cuts, score.over
+        rows.append((name, bill, blind, *(share[key] for key in SHARES), *counts))
+    shares = [key.replace("_", " ") for key in SHARES]
+    print_table(["strategy", "bill", "blind", *shares, "markers", "cuts", "over"], rows)
     click.echo(LEGEND)
+    click.echo(_advice(replayed))
+
+
+def _advice(replayed: Replay) -> str:
+    name, budget = replayed.recommended, replayed.timing.budget_tokens
+    whole, best = replayed.scores["none"], replayed.scores[name]
+    if not whole.over:
+        return f"Recommended: no change. The largest window has only {whole.largest:,} tokens."
+    if name == "none":
+        return "Recommended: no change, unless the window must fit. No strategy would cost less."
+    return (
+        f"Recommended: {name}, at {budget:,} tokens. It would have cost "
+        f"{100 - best.percentages['bill']:.0f}% less, and {best.blind} of {whole.calls} calls "
+        "would have had to read something back."
+    )

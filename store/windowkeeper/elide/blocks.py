@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 
+from windowkeeper import tuning
 from windowkeeper.elide.kinds.code import LINE_NUMBER
 from windowkeeper.elide.kinds.shape import DEFINITION, PLAIN, share
 from windowkeeper.elide.outline import Outline
@@ -12,16 +15,17 @@ from windowkeeper.elide.units import Units
 from windowkeeper.elide.words import words
 from windowkeeper.tokens import count_each
 
-LARGEST = 400  # tokens; a larger definition is divided, and each part is shown with its opening
-SMALLEST = 40
+_DEFINED = re.compile(r"(?:\s*func \([^)]*\))?.*?(\w{3,}) ?(?:[(<\[=:{]|struct|interface|extends)")
 
 
 class Blocks(Outline):
-    """An outline whose units are runs of another's. Line numbers are not counted, as they go."""
+    """An outline whose units are runs of another's. A divided definition is shown with its
+    opening."""
 
-    def __init__(self, lines: Outline) -> None:
-        self.by_line, self.is_numbered = lines, share(LINE_NUMBER, lines.texts) > 0.7
-        self.bare = [_bare(text) for text in lines.texts] if self.is_numbered else lines.texts
+    def __init__(self, lines: Outline, keeps_numbers: bool = False) -> None:
+        is_numbered = share(LINE_NUMBER, lines.texts) > 0.7
+        self.by_line, self.loses_numbers = lines, is_numbered and not keeps_numbers
+        self.bare = [_bare(text) for text in lines.texts] if is_numbered else lines.texts
         self._sums = [0, *accumulate(count_each(self.bare))]
         self._indents = [
             len(text) - len(text.lstrip()) if text.strip() else None for text in self.bare
@@ -35,12 +39,23 @@ class Blocks(Outline):
         super().__init__(lines.text, units)
         self.weights, self.exit_status = [PLAIN] * len(self), -1
         spans = list(pairwise(self.starts))
-        self.tokens = [self._sums[end] - self._sums[start] for start, end in spans]
+        sums = [0, *accumulate(count_each(lines.texts))] if keeps_numbers else self._sums
+        self.tokens = [sums[end] - sums[start] for start, end in spans]
         self.words = [words("".join(self.bare[start:end])) for start, end in spans]
 
-    def lines_of(self, kept: Sequence[int]) -> bytearray:
+    @cached_property
+    def lines_in(self) -> list[list[str]]:
+        """Each block's lines, stripped."""
+        return [[line.strip() for line in self.bare[a:b]] for a, b in pairwise(self.starts)]
+
+    def defined_in(self, start: int, end: int) -> list[str]:
+        """The names that these lines define."""
+        heads = (self.bare[i] for i in range(start, end) if self.by_line.weights[i] == DEFINITION)
+        return list(dict.fromkeys(m[1] for head in heads if (m := _DEFINED.match(head, 0, 200))))
+
+    def lines_of(self, kept: Sequence[int]) -> bytes:
         sizes = (end - start for start, end in pairwise(self.starts))
-        return bytearray(
+        return bytes(
             chain.from_iterable([is_kept] * n for is_kept, n in zip(kept, sizes, strict=True))
         )
 
@@ -48,7 +63,7 @@ class Blocks(Outline):
         """Runs of lines, each with the block that opens its definition."""
         for first, past in pairwise([start, *self._breaks(start, end), end]):
             if (
-                self._size(first, past) <= LARGEST
+                self._size(first, past) <= tuning.LARGEST_BLOCK
                 or past - first < 2
                 or (first, past) == (start, end)
             ):
@@ -70,7 +85,10 @@ class Blocks(Outline):
         indents = self._indents
         worded = [i for i in range(start + 1, end) if indents[i] is not None]
         opening = [i for i in worded if indents[i - 1] is None]
-        for places, least in ((opening, SMALLEST), (worded, LARGEST // 2)):
+        for places, least in (
+            (opening, tuning.SMALLEST_BLOCK),
+            (worded, tuning.LARGEST_BLOCK // 2),
+        ):
             for depth in sorted({indents[i] or 0 for i in places}):
                 if breaks := self._spaced(
                     [i for i in places if (indents[i] or 0) <= depth], start, end, least
@@ -81,7 +99,10 @@ class Blocks(Outline):
     def _spaced(self, places: list[int], start: int, end: int, least: int) -> list[int]:
         breaks = [start]
         for place in places:
-            if self._size(breaks[-1], place) >= least and self._size(place, end) >= SMALLEST // 2:
+            if (
+                self._size(breaks[-1], place) >= least
+                and self._size(place, end) >= tuning.SMALLEST_BLOCK // 2
+            ):
                 breaks.append(place)
         return breaks[1:]
 

@@ -9,12 +9,11 @@ from heapq import heappop, heappush
 from itertools import count, repeat
 from operator import add, mul, truediv
 
+from windowkeeper import tuning
 from windowkeeper.elide.outline import Outline
 
 FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
-HOLE_PENALTY = 4  # tokens that a hole is worth avoiding beyond its price: blocks read better
-RIDDLED = 10  # holes in one text, with which the penalty grows by as much again
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
 MOST_MISSES = 100  # choices too large for the room, before it counts as full
 SLACK = 0.85  # a choice this close to the best is taken without looking further
@@ -28,7 +27,6 @@ class Excerpt:
     worth: list[float]  # of each unit, apart from its words
     word_scale: Sequence[float]  # how much each unit's words count
     kept: bytearray = field(init=False)
-    holes: int = 0  # added by the choices that are final
 
     def __post_init__(self) -> None:
         self.kept = bytearray(len(self.outline))
@@ -86,7 +84,7 @@ class _Trial:
     gain: float = 0.0
     cost: int = 0  # tokens
     weight: int = 0  # tokens, with the penalty for holes
-    units: list[tuple[Excerpt, list[int], int]] = field(default_factory=list)
+    units: list[tuple[Excerpt, list[int]]] = field(default_factory=list)
     words: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -97,8 +95,7 @@ class _Trial:
 class Cover:
     """Chooses among bundles and their units. A word counts once, however often it is shown."""
 
-    def __init__(self, word_worth: Mapping[str, float], hole_penalty: int = HOLE_PENALTY) -> None:
-        self._hole_penalty = hole_penalty
+    def __init__(self, word_worth: Mapping[str, float]) -> None:
         self._uncovered = defaultdict(float, word_worth)
         self._excerpts: list[Excerpt] = []
         self._places: dict[Excerpt, int] = {}
@@ -109,13 +106,8 @@ class Cover:
         for word in words:
             self._uncovered.pop(word, None)
 
-    def spend(
-        self, bundles: Sequence[Bundle], room: int, optional: int = 0, least_ratio: float = 0.0
-    ) -> None:
-        """Opens bundles and keeps units, best first.
-
-        The last `optional` tokens of the room go only to what has `least_ratio` of value a token.
-        """
+    def spend(self, bundles: Sequence[Bundle], room: int, least_ratio: float = 0.0) -> None:
+        """Opens bundles and keeps units, best first, while they have `least_ratio` a token."""
         self._excerpts = [excerpt for bundle in bundles for excerpt in bundle.excerpts]
         self._places = {excerpt: place for place, excerpt in enumerate(self._excerpts)}
         self._hopes = {excerpt: self._hopes_of(excerpt) for excerpt in self._excerpts}
@@ -126,7 +118,7 @@ class Cover:
             else:
                 heappush(heap, (-self._undo(self._try_bundle(bundle, room)).ratio, -1, index))
         misses, load = 0, 0.0
-        while heap and misses < MOST_MISSES and (room > optional or -heap[0][0] > least_ratio):
+        while heap and misses < MOST_MISSES and -heap[0][0] > least_ratio:
             _, place, index = heappop(heap)
             if self._excerpts[place].kept[index] if place >= 0 else load + bundles[index].load > 1:
                 continue
@@ -153,8 +145,7 @@ class Cover:
 
     def _settle(self, trial: _Trial) -> None:
         """Makes a choice final. A unit beside it now needs no hole of its own."""
-        for excerpt, units, holes in trial.units:
-            excerpt.holes += holes
+        for excerpt, units in trial.units:
             for near in {unit + side for unit in units for side in (-1, 1)}:
                 if 0 <= near < len(excerpt.kept) and not excerpt.kept[near]:
                     ratio = self._gain(excerpt, near) / (excerpt.outline.tokens[near] or 1)
@@ -171,14 +162,13 @@ class Cover:
         # `_gain` for every unit at once, in loops that run in C: this is a cut's largest pass.
         outline, worth = excerpt.outline, self._uncovered.__getitem__
         in_words = map(mul, excerpt.word_scale, map(sum, map(map, repeat(worth), outline.words)))
-        sizes = map(add, outline.tokens, repeat(HOLE + self._hole_penalty))
+        sizes = map(add, outline.tokens, repeat(HOLE + tuning.HOLE_PENALTY))
         ratios = map(truediv, map(add, excerpt.worth, in_words), sizes)
         return sorted(zip(ratios, count()), reverse=True)
 
     def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
-        riddling = self._hole_penalty * (max(0, excerpt.holes) // RIDDLED)
-        penalty = self._hole_penalty + riddling
-        units, tokens, holes = excerpt.keep(index, HOLE + HOLE_PENALTY + riddling)
+        penalty = tuning.HOLE_PENALTY
+        units, tokens, holes = excerpt.keep(index, HOLE + penalty)
         cost = tokens + holes * HOLE
         gain, covered, words, cover = 0.0, {}, excerpt.outline.words, self._uncovered.pop
         for unit in units:
@@ -187,7 +177,7 @@ class Cover:
                 if worth := cover(word, 0.0):
                     covered[word] = worth
                     gain += worth * excerpt.word_scale[unit]
-        return _Trial(gain, cost, cost + holes * penalty, [(excerpt, units, holes)], covered)
+        return _Trial(gain, cost, cost + holes * penalty, [(excerpt, units)], covered)
 
     def _try_bundle(self, bundle: Bundle, room: int) -> _Trial:
         """The bundle with those of its best units that raise its value per token."""
@@ -212,6 +202,6 @@ class Cover:
 
     def _undo(self, trial: _Trial) -> _Trial:
         self._uncovered.update(trial.words)
-        for excerpt, units, _ in trial.units:
+        for excerpt, units in trial.units:
             excerpt.release(units)
         return trial

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, chain
 
@@ -28,8 +29,8 @@ class Outline:
         self.text = text
         units = units or split(text)
         self.kind, self.texts, self.rows = units.kind, units.texts, units.rows
-        self.weights, self.parents = units.weights, units.parents
-        self._spacious, self._skimmed = units.spacious, units.skimmed
+        self.weights, self.parents = list(units.weights), units.parents
+        self._units, self._spacious, self._skimmed = units, units.spacious, units.skimmed
         edges = [*range(min(4, len(self))), *range(max(0, len(self) - 3), len(self))]
         for index in edges[:1] + edges[-1:]:  # they say what a text is, and how it ended
             if self.weights[index] == PLAIN and not units.spacious:
@@ -48,6 +49,11 @@ class Outline:
                 ends_record = text.endswith(("}\n", "},\n"))
                 shown[index] = _SPACE_OUTSIDE_STRINGS.sub(r"\1", text) + "\n" * ends_record
         return shown
+
+    @cached_property
+    def verbatim(self) -> Outline:
+        """The same with its white space, which an edit to a file must quote."""
+        return Outline(self.text, replace(self._units, spacious=set())) if self._spacious else self
 
     @cached_property
     def tokens(self) -> list[int]:

@@ -11,11 +11,10 @@ from typing import Generic, TypeVar
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import describe, render, runs
 from windowkeeper.tokens import count_tokens
+from windowkeeper.tuning import SHORTEST_REPEAT
 
 Key = TypeVar("Key", bound=Hashable)
 
-SHORTEST_RUN = 50  # tokens of repeated lines that are worth a marker
-SHORTEST_STRETCH = 60  # tokens shared with an earlier result that are worth one
 LARGEST_SEARCH = 100_000  # characters; the search for shared stretches is quadratic at worst
 _TIMESTAMP = re.compile(
     r"(?<![\w:.-])(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
@@ -47,7 +46,7 @@ def fold_repeats(
         labels[start] = label
 
     same = next((key for key, text in shown.items() if text == outline.text), None)
-    if same is not None and count_tokens(outline.text) >= SHORTEST_STRETCH:
+    if same is not None and count_tokens(outline.text) >= SHORTEST_REPEAT:
         sources.add(same)
         lose(0, len(outline), f"{describe(outline, 0, len(outline))}, as in an earlier result")
     elif not is_file and outline.kind not in ("code", "diff"):
@@ -79,7 +78,7 @@ def _repeated_runs(outline: Outline) -> list[tuple[int, int]]:
         fresh[index] = not (repeats and is_inner and line.endswith(("\n", "\\n")))
         seen.add(line)
     found = [(start, end) for is_fresh, start, end in runs(fresh) if not is_fresh]
-    return [(start, end) for start, end in found if _worth(outline, start, end, SHORTEST_RUN)]
+    return [(start, end) for start, end in found if _worth(outline, start, end)]
 
 
 def _shared_stretches(
@@ -105,7 +104,7 @@ def _shared_stretches(
                 end, source = reach, key
         while start < end < len(outline) and not (kept[end - 1] and kept[end]):
             end -= 1  # it may take in a run of duplicates, but not touch one
-        if _worth(outline, start, end, SHORTEST_STRETCH):
+        if _worth(outline, start, end):
             yield start, end, source
             above, start = above + "\0\n", end  # the next unit stays: no two markers side by side
         above += "".join(outline.texts[start : start + 1])
@@ -139,6 +138,6 @@ def _likely_sources(outline: Outline, shown: Mapping[Key, str]) -> dict[Key, str
     return {key: shown[key] for key in sorted(shared, key=lambda key: -shared[key])[:3]}
 
 
-def _worth(outline: Outline, start: int, end: int, tokens: int) -> bool:
+def _worth(outline: Outline, start: int, end: int) -> bool:
     stretch = outline.text[outline.offsets[start] : outline.offsets[end]]
-    return len(stretch) >= tokens and count_tokens(stretch) >= tokens
+    return len(stretch) >= SHORTEST_REPEAT and count_tokens(stretch) >= SHORTEST_REPEAT

@@ -8,17 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 
-from windowkeeper.elide.choose import FULL_MARKER, Bundle, Cover, Excerpt
+from windowkeeper import tuning
+from windowkeeper.elide.choose import FULL_MARKER, HOLE, Bundle, Cover, Excerpt
 from windowkeeper.elide.kinds.shape import CONTEXT, NOTABLE
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
 from windowkeeper.elide.worth import Evidence, favour
 from windowkeeper.tokens import count_each, count_tokens
-
-# With no conversation to say which words will be needed, structure and whole blocks count for more.
-HOLE_PENALTY = 16
-LANDMARK = 16.0  # a first, last or lone notable line, where a usual word is worth 1
 
 
 def shorten(
@@ -65,20 +62,24 @@ def _start(outline: Outline, room: int) -> bytes:
 
 def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     evidence = Evidence(focus, [outline])
-    rated = evidence.excerpt(outline, evidence.result_signs(outline))
+    rated = evidence.excerpt(outline)
     favour([rated], focus)
     notable = [index for index, rating in enumerate(outline.weights) if NOTABLE <= rating < CONTEXT]
     last = max((i for i, text in enumerate(outline.texts) if text.strip()), default=0)
-    ending = {"log": range(max(0, last - 2), last + 1), "json": []}.get(outline.kind, [last])
+    # What a command said last is before its exit status.
+    has_ending = outline.kind == "log" or 0 < outline.exit_status == last
+    ending = range(max(0, last - 2 * has_ending), last + (outline.kind != "json"))
+    # With no conversation to say which words will be needed, structure counts for more.
     for landmarks in ([0], *([index] for index in ending), notable):
         for index in landmarks:
-            rated.worth[index] += LANDMARK / len(landmarks) ** 0.75
+            size = max(1, outline.tokens[index] / HOLE) if index in ending else 1
+            rated.worth[index] += size * tuning.VITAL_LINE / len(landmarks) ** 0.75
     worth = evidence.word_worth([outline])
 
     def choose(room: int) -> bytes:
         excerpt = Excerpt(outline, rated.worth, rated.word_scale)
         if room > 0:
-            Cover(worth, HOLE_PENALTY).spend([Bundle([excerpt], is_open=True)], room)
+            Cover(worth).spend([Bundle([excerpt], is_open=True)], room)
         return without_small_gaps(outline, excerpt.kept, path) if room > 0 else bytes(excerpt.kept)
 
     return choose

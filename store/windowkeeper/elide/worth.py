@@ -1,132 +1,101 @@
-"""How likely the model is to need a word: a product of a few named signs.
-
-benchmarks/fit_worth.py fits the weights to what models went on to use in recorded runs.
-"""
+"""How likely the model is to need a word: a product of a few named signs."""
 
 from __future__ import annotations
 
-import re
 import string
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from math import exp, log, log1p
-from operator import mul, not_
+from operator import mul
 
+from windowkeeper import tuning
 from windowkeeper.elide.choose import Excerpt
 from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.words import terms, words
 
-WORD_WEIGHTS = {
-    "said": 0.62,  # how often the model has used it
-    "results": 0.41,  # how many results have it
-    "lines": 0.49,  # how many lines of each have it
-    "familiar": 0.42,  # it looks like a word that the model took from a result
-    "related": 0.3,  # its parts are in the task
-    "path": 0.17,
-    "camel": 0.2,
-    "clock": -0.62,
-}
-RESULT_WEIGHTS = {
-    "crowded": -0.44,  # how many words it has
-    "drawn_on": 1.29,  # the share of them that the model has used
-    "file": 0.55,
-    "current": 0.31,  # it came after the current request
-}
-LINE_WEIGHTS = {
-    "rating": 0.23,  # by its kind of output
-    "named": 0.99,  # it has a word of the task or the latest calls
-}
 USUAL_RESULT = 100  # words
-
-# What lines are worth apart from their words, where a usual word is worth 1. These are set, not
-# fitted: a model needs an error, or the line that it asked for, without ever quoting it.
-PLAIN_TOKEN = 0.001
-VITAL_LINE = 14.0  # when it is the only one; the more there are, the less each stands out
-FOCUS = 30.0  # an id that was asked about, or any word of a query or of what to keep
-REQUEST = 4.0  # an ordinary word of the user's request
 MOST_NEEDLES = 30  # of a text that lines should be about
 COMMON_NEEDLE = 20  # lines; a word that so many have singles out none
 
-_Look = tuple[str, tuple[str, ...], tuple[bool, ...]]
 _CLASSES = str.maketrans(string.ascii_letters + string.digits, "a" * 26 + "A" * 26 + "9" * 10)
-_PATH = re.compile(r"/|\.[a-z]{1,4}$")
+
+
+@dataclass(frozen=True)
+class Said:
+    """The words of the conversation itself, as against those of results."""
+
+    times: Mapping[str, int] = field(default_factory=dict)  # in the model's messages
+    lately: Mapping[str, float] = field(default_factory=dict)  # in prose; 1 is just now
+    invented: Collection[str] = ()
 
 
 class Evidence:
     """What a window says about what the model will need next."""
 
-    def __init__(
-        self, task: str, outlines: Iterable[Outline], said: Iterable[Iterable[str]] = ()
-    ) -> None:
-        """`task` is the request with the latest calls, and `said` the words of each model step."""
+    def __init__(self, task: str, outlines: Iterable[Outline], said: Said | None = None) -> None:
+        """`task` is the request with the latest calls."""
         outlines = list(outlines)
         self._words, self._terms = set(words(task)), set(terms(task))
-        self._said = Counter(chain.from_iterable(said))
+        self._said = said or Said()
         self._results = Counter(chain.from_iterable(o.vocabulary for o in outlines))
         self._lines = Counter(chain.from_iterable(chain.from_iterable(o.words for o in outlines)))
-        self._familiar = {_look(word)[0] for word in self._said if word in self._results}
+        self._familiar = {_look(word)[0] for word in self._said.times if word in self._results}
 
     def word_worth(
         self, outlines: Iterable[Outline], others: Iterable[str] = ()
     ) -> dict[str, float]:
-        found = list(set(others).union(*(outline.vocabulary for outline in outlines)))
-        tallies = self._tallies(found)
-        # Ids by the thousand have the same tally, so each tally is rated once.
-        odds = {t: _odds(WORD_WEIGHTS.values(), self._signs(*t)) for t in set(tallies)}
-        return dict(zip(found, map(odds.__getitem__, tallies), strict=True))
+        found = set(others).union(*(outline.vocabulary for outline in outlines))
+        signs = {word: self.word_signs(word) for word in found}
+        # Ids by the thousand have the same signs, which are then rated once.
+        worth = {alike: odds(tuning.WORD_WEIGHTS, alike) for alike in set(signs.values())}
+        return {word: worth[alike] for word, alike in signs.items()}
 
-    def excerpt(self, outline: Outline, signs: Sequence[float], fade: float = 1.0) -> Excerpt:
-        """An empty excerpt, with the worth of each line. `signs` are the result's."""
-        scale = fade * _odds(RESULT_WEIGHTS.values(), signs)
+    def excerpt(self, outline: Outline, is_current: bool = True, fade: float = 1.0) -> Excerpt:
+        """An empty excerpt, with the worth of each line."""
+        scale = fade * odds(tuning.RESULT_WEIGHTS, result_signs(outline, is_current))
         lines = self.line_signs(outline)
-        odds = {line: scale * _odds(LINE_WEIGHTS.values(), line) for line in set(lines)}
-        scales = [odds[line] for line in lines]
-        vital = fade * VITAL_LINE / max(1, sum(r >= VITAL for r in outline.weights)) ** 0.75
+        scale_of = {line: scale * odds(tuning.LINE_WEIGHTS, line) for line in set(lines)}
+        scales = [scale_of[line] for line in lines]
+        rivals = max(1, sum(rating >= VITAL for rating in outline.weights))
+        vital = fade * tuning.VITAL_LINE / rivals**0.75
         worth = [
             vital * (rating / VITAL) ** 2
             if rating > NOTABLE
-            else PLAIN_TOKEN * odds * rating * size
-            for odds, rating, size in zip(scales, outline.weights, outline.tokens, strict=True)
+            else tuning.PLAIN_TOKEN * scale * rating * size
+            for scale, rating, size in zip(scales, outline.weights, outline.tokens, strict=True)
         ]
         return Excerpt(outline, worth, scales)
 
     def word_signs(self, word: str) -> tuple[float, ...]:
-        return self._signs(*self._tallies([word])[0])
-
-    def result_signs(
-        self,
-        outline: Outline,
-        call: Iterable[str] = (),
-        is_file: bool = False,
-        current: bool = True,
-    ) -> tuple[float, ...]:
-        """`call` has the words that the result may merely echo."""
-        size = len(outline.vocabulary)
-        used = len((self._said.keys() & outline.vocabulary).difference(call))
-        return log((1 + size) / USUAL_RESULT), (used / (size + 5)) ** 0.5, is_file, current
+        """In the order of `tuning.WORD_WEIGHTS`."""
+        said, (pattern, parts, is_clock) = self._said, _look(word)
+        return (
+            log1p(said.times.get(word, 0)),
+            said.lately.get(word, 0),
+            word in said.invented,
+            log(self._lines.get(word, 1) / self._results.get(word, 1)),
+            pattern in self._familiar,
+            len(self._terms.intersection(parts)) / (len(parts) + 0.5) if parts else 0,
+            is_clock,
+        )
 
     def line_signs(self, outline: Outline) -> list[tuple[float, bool]]:
-        named = map(not_, map(self._words.isdisjoint, outline.words))
+        named = [not self._words.isdisjoint(line) for line in outline.words]
         return list(zip(map(log, outline.weights), named, strict=True))
 
-    def _tallies(self, found: list[str]) -> list[tuple[int, int, int, _Look]]:
-        said = map(self._said.get, found, repeat(0))
-        results, lines = (map(c.get, found, repeat(1)) for c in (self._results, self._lines))
-        return list(zip(said, results, lines, map(_look, found), strict=True))
 
-    def _signs(self, said: int, results: int, lines: int, look: _Look) -> tuple[float, ...]:
-        pattern, parts, shape = look
-        related = len(self._terms.intersection(parts)) / (len(parts) + 0.5)
-        counts = log1p(said), log(results), log(lines / results)
-        return *counts, pattern in self._familiar, related, *shape
+def result_signs(outline: Outline, is_current: bool) -> tuple[float, bool]:
+    return log((1 + len(outline.vocabulary)) / USUAL_RESULT), is_current
 
 
-def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = FOCUS) -> None:
+def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = tuning.FOCUS) -> None:
     """Shares the worth of each word of `about` among the few lines that have it."""
-    worth = dict.fromkeys(terms(about), term_worth) | {word.lower(): FOCUS for word in words(about)}
+    worth = dict.fromkeys(terms(about), term_worth)
+    worth |= {word.lower(): tuning.FOCUS for word in words(about)}
     needles = sorted(worth, key=lambda needle: -worth[needle])
     lines: dict[str, list[tuple[Excerpt, int]]] = {}
     for excerpt in excerpts if needles else ():
@@ -139,17 +108,15 @@ def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = FOCUS) -
             excerpt.worth[unit] += worth[needle] / len(found)
 
 
-def _odds(weights: Iterable[float], signs: Iterable[float]) -> float:
-    return exp(sum(map(mul, weights, signs)))
+def odds(weights: Mapping[str, float], signs: Sequence[float]) -> float:
+    return exp(sum(map(mul, weights.values(), signs)))
 
 
 @lru_cache(maxsize=1 << 15)
-def _look(word: str) -> _Look:
-    """Its pattern, in which `HAT045` and `ORD7` are both `A9`; its ordinary words; its shape."""
+def _look(word: str) -> tuple[str, tuple[str, ...], bool]:
+    """Its pattern, in which `HAT045` and `ORD7` are both `A9`; its ordinary words; is it a time?"""
     classes = word.translate(_CLASSES)
-    is_path = ("/" in word or "." in word) and bool(_PATH.search(word))
-    shape = is_path, "aA" in classes, "99:99" in classes
-    return _pattern(classes), terms(word) if "aaaa" in classes else (), shape
+    return _pattern(classes), terms(word) if "aaaa" in classes else (), "99:99" in classes
 
 
 @lru_cache(maxsize=1 << 12)

@@ -18,7 +18,7 @@ Message = dict[str, Any]
 Block = dict[str, Any]
 Kind = Literal["system", "user", "reply", "thinking", "call", "result", "blank"]
 # What a host wrote in the user's name. An echo is of the command that asked for a compaction.
-HostText = Literal["reminder", "notification", "relayed", "summary", "echo"]
+HostText = Literal["reminder", "report", "notification", "relayed", "summary", "echo"]
 T = TypeVar("T")
 
 _ENCODED = re.compile(r"[A-Za-z0-9+/_=-]{200,}")

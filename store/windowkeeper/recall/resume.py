@@ -13,6 +13,7 @@ from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.originals import Originals, folder_of
 from windowkeeper.ledger.store import Store
 from windowkeeper.strategies.distill import distill
+from windowkeeper.strategies.distill.floor import is_report
 from windowkeeper.strategies.summarize import fenced
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window.archive import section
@@ -24,7 +25,6 @@ from windowkeeper.window.window import Archived, Window
 
 RESUME_BUDGET = 8_000
 LEAST_BUDGET = 500
-FULL_ENOUGH = 0.8  # of the budget
 ATTEMPTS = 5
 LEAST_SHARE = 40  # tokens for one piece, which is about what a marker costs
 OPENING = (
@@ -57,7 +57,8 @@ def _everything_said(store: Store, name: str) -> tuple[Row, Window]:
             part.stored_as for part in parts if not part.is_erased and part.kind != "thinking"
         ]
         pieces = messages.load_pieces(db, row, numbers)
-    said = {p for t in group_turns(pieces) if t.speaker in ("user", "model") for p in t.pieces}
+    turns = [t for t in group_turns(pieces) if t.speaker in ("user", "model") or is_report(t)]
+    said = {piece for turn in turns for piece in turn.pieces}
     if not said:
         raise InputError(f"resume: nothing was said in {name!r:.200}")
     home, folder = str(store.home), folder_of(store.home, row)
@@ -66,21 +67,17 @@ def _everything_said(store: Store, name: str) -> tuple[Row, Window]:
 
 
 def _fitted(whole: Window, budget: int) -> Revision:
-    """The fullest cut that fits. `distill` leaves room to grow, so it is asked for more."""
+    """The fullest cut that fits, once it is written out with its headings."""
     if whole.size <= budget and _size(uncut := Revision(whole, whole)) <= budget:
         return uncut
-    fitting: dict[int, Revision] = {}
-    low, high = 0, min(4 * budget, whole.size)
+    asked = min(budget - count_tokens(OPENING + CLOSING), whole.size - 1)
     for _ in range(ATTEMPTS):
-        asked = max(1, (low + high) // 2)
-        revision = distill(whole, Distill(budget_tokens=asked), False) or Revision(whole, whole)
-        if (size := _size(revision)) > budget:
-            high = asked
-            continue
-        fitting[size], low = revision, asked
-        if size >= FULL_ENOUGH * budget:
-            break
-    return fitting[max(fitting)] if fitting else _squeezed(whole, revision, budget)
+        policy = Distill(budget_tokens=max(1, asked))
+        revision = distill(whole, policy, cold=False, fill=1) or Revision(whole, whole)
+        if (excess := _size(revision) - budget) <= 0:
+            return revision
+        asked = min(asked, revision.after.size) - excess - LEAST_SHARE
+    return _squeezed(whole, revision, budget)
 
 
 def _squeezed(whole: Window, cut: Revision, budget: int) -> Revision:

@@ -26,7 +26,7 @@ from windowkeeper.step.batch import Batch, Origin
 from windowkeeper.step.compact import carry_out
 from windowkeeper.step.inherited import excerpts_among
 from windowkeeper.step.intake import take_messages
-from windowkeeper.strategies.host_cut import cut
+from windowkeeper.strategies.host_cut import cut, has_lost_sight_of
 from windowkeeper.window.mending import NO_RESULT
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Distill
@@ -62,7 +62,7 @@ def follow(
     if is_tail:
         first = next((block["id"] for _, block in history if block["type"] == "tool_use"), None)
         turns = list(dropwhile(lambda t: all(c.part.call_id != first for c in t.calls), turns))
-    matched, gone = _align(host, turns, history)
+    matched, gone = _align(host, window, turns, history)
     if is_tail and (gone or not matched):
         return False
     if gone:
@@ -84,6 +84,10 @@ def compact(
 
 def can_compact(store: Store, name: str, policy: Distill) -> bool:
     return cut(store.snapshot(name)[1], policy, "", _can_hand_back) is not None
+
+
+def must_read_again(store: Store, name: str, path: str) -> bool:
+    return has_lost_sight_of(store.snapshot(name)[1], path)
 
 
 def drop_turns(
@@ -127,6 +131,12 @@ def _block_of(piece: Piece) -> Block:
     return content_blocks(piece.entry.message)[piece.index]
 
 
+def _sent(window: Window, piece: Piece) -> Block:
+    """A long report in the user's name may have been shortened."""
+    block = _block_of(piece)
+    return {**block, "text": window.text_of(piece)} if block["type"] == "text" else block
+
+
 def _can_hand_back(piece: Piece) -> bool:
     """Whether the host can take this back, with markers in place of any pictures."""
     block = _block_of(piece)
@@ -154,14 +164,16 @@ def _landmark(host: Host, role: str, block: Block) -> tuple[str, str] | None:
     return (role, text) if text and not moves else None
 
 
-def _align(host: Host, turns: list[Turn], history: Sequence[Said]) -> tuple[int, list[Turn]]:
+def _align(
+    host: Host, window: Window, turns: list[Turn], history: Sequence[Said]
+) -> tuple[int, list[Turn]]:
     """How much of the history our window accounts for, and our turns from where they part."""
     theirs = [
         (mark, end) for end, said in enumerate(history, 1) if (mark := _landmark(host, *said))
     ]
     count = 0
     for index, turn in enumerate(turns):
-        marks = [_landmark(host, p.entry.message["role"], _block_of(p)) for p in turn.pieces]
+        marks = [_landmark(host, p.entry.message["role"], _sent(window, p)) for p in turn.pieces]
         marks = [mark for mark in marks if mark]
         if marks != [mark for mark, _ in theirs[count : count + len(marks)]]:
             return theirs[count - 1][1] if count else 0, turns[index if count else 0 :]
@@ -174,7 +186,7 @@ def _unstored(host: Host, window: Window, history: Sequence[Said], matched: int)
     calls = {p.part.call_id for p in window.pieces if p.part.kind == "call"}
     tail = []  # stored, but with no landmark behind it to match it by
     for piece in reversed(window.pieces):
-        if _landmark(host, piece.entry.message["role"], block := _block_of(piece)):
+        if _landmark(host, piece.entry.message["role"], block := _sent(window, piece)):
             break
         tail.append(_bare(block))
     for index, said in enumerate(history):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from windowkeeper.elide.repeats import SHORTEST_RUN, fold_repeats
+from windowkeeper.elide.repeats import fold_repeats
 from windowkeeper.tokens import count_tokens
+from windowkeeper.tuning import SHORTEST_REPEAT
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.read_backs import is_read_back
 from windowkeeper.window.window import Window
@@ -27,10 +28,10 @@ def reads_back(window: Window, result: Piece) -> bool:
 def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
     """For each new result that has any, its text less plain repetition."""
     edits: dict[int, Edit] = {}
-    bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_RUN]
+    bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_REPEAT]
     for result in window.new_results:
         part = result.part
-        if not part.editable or result.tokens < SHORTEST_RUN or reads_back(window, result):
+        if not part.editable or result.tokens < SHORTEST_REPEAT or reads_back(window, result):
             continue
         if against_earlier and result.number in window.edits:
             continue

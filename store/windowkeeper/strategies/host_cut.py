@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from windowkeeper.calls.action import same_file
 from windowkeeper.elide.marker import is_only_markers
 from windowkeeper.elide.words import words
 from windowkeeper.formats.base import HostText
@@ -19,6 +20,7 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 OPEN_NOTIFICATIONS = 3  # since the last request: one of them may be the task in hand
+FILL = 0.6  # of the room; what the model needs may take more
 
 
 def cut(
@@ -27,10 +29,11 @@ def cut(
     """A window within the budget, or None if that would cost any of the user's words."""
     unfit = {turn for turn in window.turns if not all(map(can_hand_back, turn.pieces))}
     spent = _spent_host_text(window) | _spent_steps(window, policy, focus)
-    swept = revise(window, unfit | spent, most_notices=None)
+    swept = revise(window, unfit | spent)
     start = _without_media(without_thinking(swept.after))
-    made = distill(start, policy, cold=False, focus=focus) or Revision(start, start)
-    after = _without_media(made.after)
+    made = distill(start, policy, cold=False, focus=focus, fill=FILL) or Revision(start, start)
+    step = window.last_model_piece
+    after = replace(_without_media(made.after), cut_at=step.turn if step else 0)
     said = [t for t in start.turns if t.speaker == "user" or _host_text(t) == "summary"]
     pieces = [p for turn in [*said, *holds.kept_tool(start, policy)] for p in turn.pieces]
     if after.size > policy.budget_tokens or any(
@@ -41,6 +44,19 @@ def cut(
     return replace(
         made, before=window, after=after, dropped=swept.dropped + made.dropped, note=None
     )
+
+
+def has_lost_sight_of(window: Window, path: str) -> bool:
+    """Whether a cut has come since the model last read this file, or wrote the whole of it."""
+    views = [
+        result
+        for result in window.pieces
+        if (action := window.action_of(result)).read or action.overwrites
+        if not result.part.is_error
+        if any(same_file(path, other) for other in action.read + action.changed)
+    ]
+    is_in_view = any(r.number > window.cut_at and r.number not in window.edits for r in views)
+    return bool(window.cut_at or views) and not is_in_view
 
 
 def _spent_host_text(window: Window) -> set[Turn]:
@@ -54,7 +70,7 @@ def _spent_host_text(window: Window) -> set[Turn]:
             notifications = []
         elif kind == "echo":
             spent.add(turn)
-        elif turn.speaker == "host" and turn.number < seen and kind != "summary":
+        elif turn.speaker == "host" and turn.number < seen and kind not in ("summary", "report"):
             spent.add(turn)
             if kind != "reminder":
                 notifications.append(turn)
@@ -62,20 +78,16 @@ def _spent_host_text(window: Window) -> set[Turn]:
 
 
 def _spent_steps(window: Window, policy: Distill, focus: str) -> set[Turn]:
-    """Steps that an earlier cut left only markers of. Each is cheap, so they would pile up."""
+    """Steps of which an earlier cut left no more than a notice can say. They would pile up."""
     held, wanted = holds.held_turns(window, policy), words(focus)
-    return {
-        turn
-        for turn in window.turns
-        if turn.results
-        and turn not in held
-        and all(
-            p.number in window.edits
-            and is_only_markers(window.text_of(p))
-            and p.words.isdisjoint(wanted)
-            for p in turn.results
-        )
-    }
+
+    def is_spent(piece: Piece) -> bool:
+        if piece.part.kind == "call":
+            return piece.action.purpose in ("look", "read", "run")
+        is_cut = piece.number in window.edits and is_only_markers(window.text_of(piece))
+        return is_cut and piece.words.isdisjoint(wanted)
+
+    return {t for t in window.turns if t.results and t not in held and all(map(is_spent, t.pieces))}
 
 
 def _without_media(window: Window) -> Window:

@@ -13,7 +13,7 @@ from windowkeeper.window.turns import Turn
 
 MOST_THINGS = 100  # in one notice
 MOST_MINOR = 6
-SHORT_PATH = 30  # characters
+SHORT_PATH = 44  # characters
 
 # A few words at most, and no punctuation, so that no sentence rides in on a subject.
 _PLAIN_SUBJECT = re.compile(r"(?=.{1,64}$)[\w.@~/\\#+][\w.@~/\\:#+=-]*(?: [\w.@~/\\:#+=-]+){,2}")
@@ -68,8 +68,8 @@ def _short(subject: str) -> str:
     if "://" in subject:
         return re.split(r"[/?#]", subject.partition("://")[2])[0].rpartition("@")[2]
     *folders, name = re.split(r"[/\\]", subject)
-    is_common = name.lower().startswith(("index.", "main.", "mod.", "__init__.", "readme."))
-    return f"{folders[-1]}/{name}" if folders and is_common else name
+    with_folder = "/".join([*folders[-1:], name])
+    return with_folder if len(with_folder) <= SHORT_PATH and " " not in with_folder else name
 
 
 def merged(deeds: Iterable[Deed]) -> tuple[Deed, ...]:

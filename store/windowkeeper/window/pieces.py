@@ -78,10 +78,13 @@ class Piece:
         """Of a call."""
         return action_of(self.tool, self.part.text)
 
+    def has_failed(self, action: Action) -> bool:
+        """Of a result. A file may begin with any words, so of a read only the flag counts."""
+        return self.part.is_error or (action.purpose != "read" and self._says_it_failed)
+
     @cached_property
-    def failed(self) -> bool:
-        """Of a result."""
-        return self.part.is_error or says_it_failed(self.part.text)
+    def _says_it_failed(self) -> bool:
+        return says_it_failed(self.part.text)
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -56,11 +56,7 @@ class Turn:
         return [call for call in self.calls if call.number not in answered]
 
     def has_succeeded(self, call: Piece) -> bool:
-        """A file may begin with any words, so of a read only the provider's flag counts."""
-        results = [result for result in self.results if result.call == call.number]
-        if call.action.purpose == "read":
-            return not any(result.part.is_error for result in results)
-        return not any(result.failed for result in results)
+        return not any(r.has_failed(call.action) for r in self.results if r.call == call.number)
 
     @cached_property
     def overhead(self) -> int:

@@ -13,6 +13,7 @@ from windowkeeper.accounts.price import price
 from windowkeeper.accounts.replay.needs import PIECE, shows
 from windowkeeper.accounts.replay.runs import Run
 from windowkeeper.accounts.replay.views import View
+from windowkeeper.accounts.replay.work import Work
 from windowkeeper.elide.marker import markers_in
 from windowkeeper.formats.base import Format, Message
 
@@ -34,6 +35,11 @@ class Score:
     recent: int = 0  # the model's own last few messages, summed over the calls
     forgot: int = 0  # those missing from the window, or altered in it
     cuts: int = 0  # windows that do not continue the one before
+    stale: int = 0  # cuts that show a line which a call, now out of sight, has replaced
+    changed: int = 0  # the things that the model had changed, summed over the cuts
+    untraced: int = 0  # those that the window does not say were changed
+    planned: int = 0  # cuts after the model wrote a plan
+    unplanned: int = 0  # those without its latest one
     over: int = 0  # windows above the budget
     invalid: int = 0  # windows that a provider would reject
     unheard: int = 0  # windows that lack something the system or the user said
@@ -54,20 +60,31 @@ class Score:
             "bill": 100 * self.bill / max(1, self.unmanaged_bill),
             "unread": 100 * self.unread / max(1, self.offered),
             "forgot": 100 * self.forgot / max(1, self.recent),
+            "stale": 100 * self.stale / max(1, self.cuts),
+            "untraced": 100 * self.untraced / max(1, self.changed),
+            "no_plan": 100 * self.unplanned / max(1, self.planned),
         }
+
+    @property
+    def markers_per_thousand(self) -> float:
+        return 1000 * self.markers / max(1, self.tokens)
 
 
 def score(run: Run, manager: Manager, budget: int) -> Score:
     result = unmanaged(run, budget)
     result.bill = result.over = result.tokens = result.largest = 0
     window: list[View] = []
+    work = Work()
     said: dict[str, None] = {}
     recent: deque[list[View]] = deque(maxlen=RECENT_CALLS)
     for call in run.calls:
         messages = manager(deepcopy([view.message for view in call.new]))
         same = _unchanged(window, messages)
-        result.cuts += same < len(window)
+        is_cut = same < len(window)
         window[same:] = [View.of(run.format, deepcopy(message)) for message in messages[same:]]
+        work.add(call.new)
+        if is_cut:
+            _score_cut(result, work, window)
         _charge(result, _size(window), _size(window[:same]), call.cold, budget)
 
         texts = [text for view in window for text in view.texts]
@@ -88,6 +105,15 @@ def score(run: Run, manager: Manager, budget: int) -> Score:
         result.markers += sum(len(markers_in(text)) for text in texts)
         recent.append(call.answer)
     return result
+
+
+def _score_cut(result: Score, work: Work, window: list[View]) -> None:
+    result.cuts += 1
+    result.stale += work.is_stale(window)
+    result.changed += len(work.things)
+    result.untraced += len(work.untraced(window))
+    result.planned += work.plan is not None
+    result.unplanned += work.lacks_plan(window)
 
 
 def unmanaged(run: Run, budget: int) -> Score:

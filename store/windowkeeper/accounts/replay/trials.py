@@ -59,6 +59,19 @@ class Replay:
                 for name, policy in self._policies.items():
                     self.scores[name] += trial(run, policy, budget)
 
+    @property
+    def recommended(self) -> str:
+        """Of the strategies that would have saved money, the one that fails the model least."""
+        whole = self.scores["none"]
+        saving = {name: one for name, one in self.scores.items() if one.bill < whole.bill}
+        if not whole.over or not saving:
+            return "none"
+        return min(saving, key=lambda name: (_failures(saving[name]), saving[name].bill))
+
+
+def _failures(score: Score) -> int:
+    return score.blind + score.stale + score.unplanned + score.over + score.unheard + score.invalid
+
 
 @contextmanager
 def scratch_home() -> Iterator[Path]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from windowkeeper import tuning
 from windowkeeper.strategies.arrival import arrival_edits
-from windowkeeper.strategies.distill import tuning
 from windowkeeper.strategies.distill.cut import Cut
 from windowkeeper.window import holds
 from windowkeeper.window.policy import Distill
@@ -23,16 +23,17 @@ def is_cold(window: Window, policy: Distill, now: float) -> bool:
 
 
 def distill(
-    window: Window, policy: Distill, cold: bool, focus: str = "", fills: bool = False
+    window: Window, policy: Distill, cold: bool, focus: str = "", fill: float = 0
 ) -> Revision | None:
+    """`fill` is the share of the room to use, in a window that someone else will go on from."""
     budget = window.calibration.allowance(policy.budget_tokens)
     free = arrival_edits(window)
     arrived = revise(window, edits={**window.edits, **free}) if free else None
     size = arrived.after.size if arrived else window.size
     if size <= budget and not cold:
         return arrived
-    cut = Cut(window, policy, budget, focus, fills).make(deep=cold or fills or bool(focus))
-    if size <= budget and cut.after.size > tuning.WORTH_A_FREE_CUT * size:
+    cut = Cut(window, policy, budget, focus, fill).make(deep=bool(cold or fill or focus))
+    if size <= budget and cut.after.size > tuning.FULLEST * size:
         return arrived
     if cut.after.size >= size:
         note = "no edit would have made the window smaller"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from windowkeeper.strategies.distill import tuning
+from windowkeeper import tuning
 from windowkeeper.strategies.distill.files import Files
 from windowkeeper.strategies.distill.floor import is_report
 from windowkeeper.window import holds
@@ -15,6 +15,10 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 _DONE = re.compile(r"(?i)complete|done|closed|delete|cancel")
+_TELLING = re.compile(
+    r"(?i)\b(?:root cause|caused by|turns out|found (?:it|the (?:bug|cause|issue|problem))"
+    r"|the (?:real )?(?:bug|cause|culprit|issue|problem) (?:is|was)|must not|decided)\b"
+)
 _ID = re.compile(r"#?(\w*\d[\w-]*)")
 
 
@@ -37,19 +41,32 @@ def needs(window: Window, files: Files) -> list[Need]:
 
     reports = [Claim(turn, turn.pieces[0]) for turn in window.turns if is_report(turn)]
     reports = sorted([*reports, *results_of("delegate")], key=lambda claim: -claim.turn.number)
-    edits = dict.fromkeys(reversed(files.changes.values()))
+    latest = steps[: tuning.LATEST_STEPS]
+    outcomes = [Claim(t, r) for t, r in results if t in latest and r.tokens <= tuning.SHORT]
+    major, minor = tuning.MAJOR_NEED, tuning.MINOR_NEED
     return [
         # What it was told
-        Need(tuning.TOLD, [*results_of("ask"), *results_of("load")]),
+        Need(major, [*results_of("ask"), *results_of("load")]),
         # What is left
-        Need(tuning.PLANS, list(_plans(window, results))),
-        Need(tuning.FAILURE, _latest_failure(window, steps)),
-        Need(tuning.ANSWERS, [Claim(turn) for turn in reversed(holds.answers(window))]),
-        Need(tuning.REPORTS, reports),
-        Need(tuning.FINDINGS, [Claim(turn) for turn in steps if _has_finding(turn)]),
+        Need(major, list(_plans(window, results))),
+        Need(minor, _latest_failure(window, latest)),
+        Need(minor, [Claim(turn) for turn in reversed(holds.answers(window))]),
+        Need(minor, reports),
+        Need(minor, _findings(steps)),
         # What it is working on
-        Need(tuning.EDITS, [Claim(turn) for turn in edits]),
+        Need(tuning.EDITS, _edits(files)),
+        Need(minor, outcomes),
     ]
+
+
+def _edits(files: Files) -> list[Claim]:
+    """The latest change, and earlier edits. Of a file written whole, a notice says enough."""
+    turns = (
+        turn
+        for age, (call, turn) in enumerate(reversed(files.changes.items()))
+        if not age or not (call.action.overwrites or call.action.is_script)
+    )
+    return [Claim(turn) for turn in dict.fromkeys(turns)]
 
 
 def _plans(window: Window, results: list[tuple[Turn, Piece]]) -> Iterator[Claim]:
@@ -63,6 +80,8 @@ def _plans(window: Window, results: list[tuple[Turn, Piece]]) -> Iterator[Claim]
     }
     for turn, result in results:
         action = window.action_of(result)
+        if result.has_failed(action):
+            continue
         if action.purpose == "plan" and result.tool not in planners:
             planners.add(result.tool)
             yield Claim(turn)
@@ -75,9 +94,9 @@ def _plans(window: Window, results: list[tuple[Turn, Piece]]) -> Iterator[Claim]
 
 
 def _latest_failure(window: Window, steps: list[Turn]) -> list[Claim]:
-    """Unless it is long past, or the same thing has been done since with success."""
+    """Unless the same thing has been done since with success."""
     succeeded = set()
-    for turn in steps[: tuning.FAILURE_STEPS]:
+    for turn in steps:
         for result in reversed(turn.results):
             if (call := window.by_number.get(result.call or 0)) is None:
                 continue
@@ -89,7 +108,9 @@ def _latest_failure(window: Window, steps: list[Turn]) -> list[Claim]:
     return []
 
 
-def _has_finding(turn: Turn) -> bool:
-    """A step that only says what comes next is short."""
-    prose = sum(piece.tokens for piece in turn.pieces if piece.part.kind == "reply")
-    return bool(turn.calls) and prose >= tuning.FINDING
+def _findings(steps: list[Turn]) -> list[Claim]:
+    """Steps that give a cause or a warning, and then those that say more than what comes next."""
+    prose = {t: [p for p in t.pieces if p.part.kind == "reply"] for t in steps if t.calls}
+    telling = [t for t in prose if any(_TELLING.search(p.part.text) for p in prose[t])]
+    long = [t for t in prose if sum(p.tokens for p in prose[t]) >= tuning.SHORT]
+    return [Claim(turn) for turn in dict.fromkeys([*telling, *long])]

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from windowkeeper import tuning
 from windowkeeper.strategies.arrival import arrival_edits
-from windowkeeper.strategies.distill import tuning
 from windowkeeper.strategies.distill.claims import Claim, needs
 from windowkeeper.strategies.distill.files import Files
-from windowkeeper.strategies.distill.floor import Floor, barest, least, shortened, whole
+from windowkeeper.strategies.distill.floor import USUAL_CALL, Floor, barest, least, shortened, whole
 from windowkeeper.strategies.distill.spender import Spender
 from windowkeeper.window import holds
 from windowkeeper.window.pieces import Edit, Piece
@@ -21,6 +21,11 @@ from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
+
+NOTICE = 40  # tokens set aside for one
+# A cut's time and memory follow the originals behind the window, so those have a limit too.
+MOST_ORIGINALS = 6  # budgets
+FEWEST_ORIGINALS = 250_000  # tokens that are allowed under any budget
 
 
 @dataclass
@@ -33,16 +38,16 @@ class Choice:
 
 class Cut:
     def __init__(
-        self, window: Window, policy: Distill, budget: int, focus: str, fills: bool = False
+        self, window: Window, policy: Distill, budget: int, focus: str, fill: float = 0
     ) -> None:
-        """With `fills`, it leaves no room to grow: the window is for someone else to go on from."""
-        self.window, self.budget, self.fills = window, budget, fills
-        self.floor = Floor(window, policy, budget - window.preamble.tokens)
+        self.window, self.budget, self.fill = window, budget, fill
+        self.floor = Floor(window, policy, budget - window.preamble.tokens, bool(fill))
         self.room = budget - window.preamble.tokens - self.floor.size
         self.files = Files(window)
-        self.spender = Spender(window, policy, focus, self.files, 0 if fills else self.room)
+        least_worth = tuning.LEAST_WORTH / max(self.room, tuning.WORKING_ROOM) ** 0.5
+        self.spender = Spender(window, policy, focus, self.files, 0 if fill else least_worth)
         self.needs = needs(window, self.files)
-        self.most_originals = max(tuning.FEWEST_ORIGINALS, tuning.MOST_ORIGINALS * budget)
+        self.most_originals = max(FEWEST_ORIGINALS, MOST_ORIGINALS * budget)
         self.folded = arrival_edits(window, against_earlier=False)
         # An answer never stays without its request.
         answers = holds.answers(window).items()
@@ -85,7 +90,7 @@ class Cut:
             text = piece.action.added if piece.part.kind == "call" else window.text_of(piece)
             for turn in self.files.outdating(piece, text):
                 self._keep(choice, turn)
-        left = room - used - wanted - tuning.NOTICE
+        left = room - used - wanted - NOTICE
         if not self._claim(choice, int(tuning.FULLEST * room) - used, left):
             return None
         allowance = int(tuning.TAIL * (room - used))
@@ -96,26 +101,27 @@ class Cut:
     def _deep(self, room: int) -> Choice:
         new, wanted = self._new_results(room)
         choice = Choice(set(self.floor.turns), self.floor.pastes | new)
-        left = max(0, room - wanted - tuning.NOTICE)
-        is_gentle = not self.window.cut_at and self.window.iteration >= tuning.SLOW_FILL
-        water = 1 if self.fills else tuning.GENTLE_LOW_WATER if is_gentle else tuning.LOW_WATER
-        self._claim(choice, int(max(water, tuning.CLAIMS) * left), left)
+        left = max(0, room - wanted - NOTICE)
+        water = self.fill or tuning.LOW_WATER
+        self._claim(choice, int((tuning.FULLEST if self.fill else tuning.SETTLED) * left), left)
+        if self.fill:  # no later cut has to pay for it, so the needs have a second helping
+            self._claim(choice, int(tuning.FULLEST * left), left, share=1)
         self._spend(choice, int(water * (left + wanted)), left, self.most_originals // 2)
         return choice
 
-    def _claim(self, choice: Choice, room: int, left: int) -> bool:
+    def _claim(self, choice: Choice, room: int, left: int, share: float = 0) -> bool:
         """Meets the needs in order. False if the room ran out before their own shares did."""
         is_met = choice.spent <= min(room, left)
-        for share, claims in self.needs:
-            own = int(share * self.room)
+        for usual, claims in self.needs:
+            own = int((share or usual) * self.room)
             for claim in claims:
                 if claim.turn in self.barred:
                     continue
                 free = min(room, left) - choice.spent
-                most = int(tuning.STRONGEST * self.room) if claim is claims[0] else own
+                most = int(tuning.MAJOR_NEED * self.room) if claim is claims[0] else own
                 cost = self._meet(choice, claim, min(max(own, most), free))
                 if cost is None:
-                    is_met = is_met and free >= min(own, barest(claim.turn) + tuning.NOTICE)
+                    is_met = is_met and free >= min(own, barest(claim.turn) + NOTICE)
                 else:
                     own -= cost
         return is_met
@@ -133,7 +139,7 @@ class Cut:
             return base
         spare = room - base + least(piece)
         can_be_cut = piece.part.editable or piece.part.is_plain_text
-        if piece.tokens > spare and not (can_be_cut and spare >= tuning.SHORTEST_EXCERPT):
+        if piece.tokens > spare and not (can_be_cut and spare >= tuning.SHORT):
             return None
         self._keep(choice, turn)
         if self.files.outdated(piece):  # the spender leaves out the lines that were replaced
@@ -153,7 +159,7 @@ class Cut:
 
     def _spend(self, choice: Choice, allowance: int, left: int, originals: int) -> None:
         """Gives what is left of the allowance to the files in hand, and to what else was seen."""
-        room = max(allowance - choice.spent, int(tuning.LEAST_SEEN * allowance))
+        room = max(allowance - choice.spent, int(tuning.LEAST_SEEN * self.room))
         room = max(0, min(room, left - choice.spent))
         decided = choice.decided | set(self.floor.new)
         turns = self.window.turns
@@ -186,12 +192,12 @@ class Cut:
             if revision.after.size <= self.budget:
                 return revision
         # The floor is an estimate, and markers with a long path cost more than it allows.
-        going = floor.last_to_go(revision.after.size - self.budget + tuning.NOTICE)
+        going = floor.last_to_go(revision.after.size - self.budget + NOTICE)
         revision = self._revise(Choice(floor.turns - going, edits), 1, terse=True)
         if revision.after.size <= self.budget:
             return revision
         # The budget is out of reach, so hiding the new results would only blind the model.
-        room = max(self.budget // 4, tuning.USUAL_CALL)
+        room = max(self.budget // 4, USUAL_CALL)
         if sum(piece.tokens for piece in floor.new) > room:
             shown |= self.spender.excerpt_new(floor.new, room)
         return self._revise(Choice(floor.turns, shown), 1)
@@ -200,15 +206,13 @@ class Cut:
         """The edits to the new results, and their tokens: they are whole if they fit."""
         new, folded = self.floor.new, self.folded
         wanted = sum(folded[p.number].tokens if p.number in folded else p.tokens for p in new)
-        if wanted <= room - 2 * tuning.NOTICE:
+        if wanted <= room - 2 * NOTICE:
             return dict(folded), wanted
-        past = sum(whole(turn) for turn in self.window.turns if turn not in self.floor.turns)
-        least_share, most_share = tuning.OVERSIZED
-        wanted = int(min(max(least_share * room, room - past), most_share * room))
+        wanted = int(tuning.OVERSIZED * room)
         return self.spender.excerpt_new(new, wanted), wanted
 
     def _most_notices(self, room: int) -> int:
-        return max(1, int(tuning.NOTICES * room) // tuning.NOTICE)
+        return max(1, int(tuning.NOTICES * room) // NOTICE)
 
     def _revise(self, choice: Choice, most_notices: int | None, terse: bool = False) -> Revision:
         # Where the stored edit says the same, it stays, so that it counts as no change.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from windowkeeper import tuning
 from windowkeeper.elide.choose import FULL_MARKER
 from windowkeeper.elide.shorten import shorten
-from windowkeeper.strategies.distill import tuning
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.pieces import Edit, Piece
@@ -13,6 +13,8 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 FIRM = ("system", "current-request", "unresolved-call", "provider")  # holds that beat the budget
+USUAL_CALL = 500  # tokens; a larger call passes in a step, and must not cost the user's words
+LONGEST_FOCUS = 300  # characters of a call or a request: the rest is content, not a query
 
 
 def least(piece: Piece) -> int:
@@ -40,7 +42,7 @@ def shortened(window: Window, piece: Piece, tokens: int, focus: str = "") -> Edi
 class Floor:
     """The user's words stay whole while they fit. Then long pastes give way before short rules."""
 
-    def __init__(self, window: Window, policy: Distill, budget: int) -> None:
+    def __init__(self, window: Window, policy: Distill, budget: int, fills: bool) -> None:
         self._window, self._budget = window, budget
         self.new = [piece for piece in window.new_results if piece.part.editable]
         self._request = holds.current_request(window, policy)
@@ -55,7 +57,7 @@ class Floor:
         self._firm, self._calls = firm, sum(barest(t) for t in firm if t.speaker == "model")
         self._words = self._in_order_of_going([turn for turn in window.turns if turn not in firm])
         self.given_up: set[Turn] = set()
-        self._make_room()
+        self._make_room(0 if fills else tuning.WORKING_ROOM)
         self.turns = firm | set(self._words) - self.given_up
         # What those turns can still lose: old results and old pictures.
         self.old = [
@@ -72,7 +74,7 @@ class Floor:
     def last_to_go(self, tokens: int) -> set[Turn]:
         """The next of the remaining words that free this many tokens, or all of them."""
         turns: set[Turn] = set()
-        for turn in self._words if self._calls <= tuning.USUAL_CALL else ():
+        for turn in self._words if self._calls <= USUAL_CALL else ():
             if tokens > 0 and turn not in self.given_up:
                 turns.add(turn)
                 tokens -= self._smallest(turn)
@@ -102,11 +104,11 @@ class Floor:
         said.sort(key=lambda turn: (turn is first, not _pastes(turn)))
         return [*hosts.values(), *said]
 
-    def _make_room(self) -> None:
+    def _make_room(self, working_room: int) -> None:
         budget, words = self._budget, self._words
         spoken = [turn for turn in self._firm if turn.speaker != "model"]
-        size = min(self._calls, tuning.USUAL_CALL) + sum(map(self._smallest, [*spoken, *words]))
-        if size + min(tuning.WORKING_ROOM, tuning.WORKING_SHARE * budget) <= budget:
+        size = min(self._calls, USUAL_CALL) + sum(map(self._smallest, [*spoken, *words]))
+        if size + max(working_room, FULL_MARKER) <= budget:
             return
         was_over, target = size + FULL_MARKER > budget, int(tuning.CROWDED * budget)
         seen = self._window.last_model_piece.number if self._window.last_model_piece else 0
@@ -133,15 +135,14 @@ class Floor:
         before = self.pastes.get(piece.number, piece).tokens
         if before <= tuning.PASTE:
             return 0
-        text, ends = piece.part.text, tuning.LONGEST_FOCUS
-        tokens = max(tuning.SHORTENED_PASTE, before - by)
-        self.pastes[piece.number] = shortened(self._window, piece, tokens, text[:ends])
+        tokens, opening = max(2 * tuning.SHORT, before - by), piece.part.text[:LONGEST_FOCUS]
+        self.pastes[piece.number] = shortened(self._window, piece, tokens, opening)
         return before - self.pastes[piece.number].tokens
 
 
 def is_report(turn: Turn) -> bool:
     """A host's word that a task has ended, with what came of it."""
-    return turn.pieces[0].part.host_text in ("notification", "relayed")
+    return turn.pieces[0].part.host_text == "report"
 
 
 def _is_text(piece: Piece) -> bool:

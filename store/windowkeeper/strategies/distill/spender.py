@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from math import exp
-from operator import mul
+from operator import add
 
+from windowkeeper import tuning
 from windowkeeper.elide.blocks import Blocks
 from windowkeeper.elide.choose import Bundle, Cover, Excerpt
-from windowkeeper.elide.marker import marker
-from windowkeeper.elide.outline import Outline
-from windowkeeper.elide.render import describe, render, runs, without_small_gaps
 from windowkeeper.elide.words import words
-from windowkeeper.elide.worth import REQUEST, Evidence, favour
-from windowkeeper.strategies.arrival import result_is_file, text_edit
-from windowkeeper.strategies.distill import tuning
-from windowkeeper.strategies.distill.files import Files, Interest
-from windowkeeper.strategies.distill.floor import barest, least, whole
+from windowkeeper.elide.worth import favour
+from windowkeeper.strategies.arrival import text_edit
+from windowkeeper.strategies.distill.files import Files
+from windowkeeper.strategies.distill.floor import LONGEST_FOCUS, barest, least, whole
+from windowkeeper.strategies.distill.interest import Interest, outline_of
+from windowkeeper.strategies.distill.showing import text_of
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.archive import media_markers
@@ -26,49 +24,16 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 
-def outline_of(window: Window, piece: Piece) -> Outline:
-    """A file is chosen from in blocks, and anything else in its lines or records."""
-    kind = piece.outline.kind
-    is_file = result_is_file(window, piece) and kind not in ("json", "log", "listing", "table")
-    return piece.blocks if is_file or kind == "code" else piece.outline
-
-
-def evidence_of(window: Window, policy: Distill, focus: str = "") -> Evidence:
-    steps = [turn for turn in window.turns if turn.speaker == "model"]
-    task = [piece for turn in holds.current_request(window, policy) for piece in turn.pieces]
-    task += [
-        piece for turn in steps[-tuning.LATEST_STEPS :] for piece in turn.pieces if piece.by_model
-    ]
-    return Evidence(
-        "\n".join([focus, *(piece.part.text for piece in task)]),
-        [outline_of(window, piece) for piece in window.pieces if piece.part.editable],
-        [piece.words for piece in window.pieces if piece.by_model],
-    )
-
-
-def result_signs(window: Window, evidence: Evidence, piece: Piece, request: int) -> Sequence[float]:
-    call = window.by_number.get(piece.call or 0)
-    echoed, is_file = call.words if call else (), result_is_file(window, piece)
-    return evidence.result_signs(outline_of(window, piece), echoed, is_file, piece.number > request)
-
-
 class Spender:
     def __init__(
-        self, window: Window, policy: Distill, focus: str, files: Files, room: int
+        self, window: Window, policy: Distill, focus: str, files: Files, least_worth: float
     ) -> None:
         self._window, self._focus, self._files = window, focus, files
-        self._interest = Interest(window, files)
-        is_gentle = not window.cut_at and window.iteration >= tuning.SLOW_FILL
-        thrift = 0 if not room else tuning.GENTLE_THRIFT if is_gentle else 1
+        self._least_worth = least_worth  # of a token from the past
         self._request = [p for turn in holds.current_request(window, policy) for p in turn.pieces]
+        self._interest = Interest(window, self._request, focus)
         self._turn_worth = dict.fromkeys(holds.pins(window, policy), tuning.PINNED_TURN)
-        recent = holds.recent(window, policy)
-        self._turn_worth |= dict.fromkeys(recent, tuning.RECENT_TURN)
-        self._outcomes = _outcomes(recent)
-        self._least_ratio = (
-            tuning.LEAST_RATIO * (tuning.USUAL_ROOM / max(room, tuning.USUAL_ROOM)) ** 0.5 * thrift
-        )
-        self._evidence = evidence_of(window, policy, focus)
+        self._turn_worth |= dict.fromkeys(holds.recent(window, policy), tuning.RECENT_TURN)
         self._fades = _fades(window)
 
     def is_wanted_back(self, edge: int) -> bool:
@@ -86,7 +51,7 @@ class Spender:
         excerpts = self._excerpts(pieces)
         for piece, excerpt in excerpts.items():
             if call := self._window.by_number.get(piece.call or 0):
-                favour([excerpt], call.part.text[: tuning.LONGEST_FOCUS])
+                favour([excerpt], call.part.text[:LONGEST_FOCUS])
         room -= sum(map(least, pieces))
         pictures = set()
         for piece in reversed(excerpts):
@@ -117,7 +82,7 @@ class Spender:
         for piece in (piece for turn in staying for piece in turn.pieces if piece not in fixed):
             edit = edits.get(piece.number)
             cover.mark_shown(words(edit.text) if edit else piece.words)
-        cover.spend(offers, room, int((1 - tuning.UNCONDITIONAL) * room), self._least_ratio)
+        cover.spend(offers, room, self._least_worth)
         kept = {turn for turn, bundle in bundles.items() if bundle.is_open}
         for turn in kept:
             fixed |= excerpts[turn]
@@ -125,20 +90,18 @@ class Spender:
 
     def _bundle(self, turn: Turn, excerpts: dict[Piece, Excerpt], originals: int) -> Bundle:
         shown = sorted({word for p in turn.pieces if p not in excerpts for word in p.words})
-        # A step is worth a little in itself: it tells the model what it has done already.
-        worth = self._turn_worth.get(turn, tuning.STEP * self._fades[turn.pieces[-1]])
-        own = dict.fromkeys(shown, tuning.OWN_WORD)
+        worth = self._turn_worth.get(turn, 0)
+        own = dict.fromkeys(shown, tuning.OWN_WORD * self._fades[turn.pieces[-1]])
         load = min(0.5, whole(turn) / originals)
         return Bundle(list(excerpts.values()), barest(turn) + tuning.SPLIT, worth, own, load)
 
     def _cover(self, offers: list[Bundle]) -> Cover:
         excerpts = [excerpt for bundle in offers for excerpt in bundle.excerpts]
         favour(excerpts, self._focus)
-        favour(
-            excerpts, " ".join(p.part.text[: tuning.LONGEST_FOCUS] for p in self._request), REQUEST
-        )
+        asked = " ".join(piece.part.text[:LONGEST_FOCUS] for piece in self._request)
+        favour(excerpts, asked, tuning.REQUEST)
         own = (word for bundle in offers for word in bundle.words)
-        return Cover(self._evidence.word_worth((excerpt.outline for excerpt in excerpts), own))
+        return Cover(self._interest.evidence.word_worth((e.outline for e in excerpts), own))
 
     def _excerpts(self, pieces: Iterable[Piece]) -> dict[Piece, Excerpt]:
         """Empty excerpts of those pieces that a marker would shorten, or that are out of date."""
@@ -149,21 +112,13 @@ class Spender:
         }
 
     def _excerpt(self, piece: Piece) -> Excerpt:
-        window, request = self._window, self._request[0].number if self._request else 0
-        outline, signs = (
-            outline_of(window, piece),
-            result_signs(window, self._evidence, piece, request),
-        )
-        excerpt = self._evidence.excerpt(outline, signs, self._fades[piece])
-        if each := self._outcomes.get(piece):
-            excerpt.worth = [
-                w + each * t for w, t in zip(excerpt.worth, outline.tokens, strict=True)
-            ]
+        outline = outline_of(self._window, piece)
+        if isinstance(outline, Blocks) and piece in self._window.new_results:
+            outline = Blocks(piece.outline, keeps_numbers=True)
+        is_current = not self._request or piece.number > self._request[0].number
+        excerpt = self._interest.evidence.excerpt(outline, is_current, self._fades[piece])
         if isinstance(outline, Blocks):
-            weights = list(tuning.QUOTE_WEIGHTS.values())
-            for index, block in enumerate(self._interest.signs(piece)):
-                odds = exp(sum(map(mul, weights, block)))
-                excerpt.worth[index] += tuning.QUOTE * odds / (1 + odds)
+            excerpt.worth = list(map(add, excerpt.worth, self._interest.block_worth(piece)))
         return excerpt
 
     def _edits(
@@ -172,7 +127,8 @@ class Spender:
         edits, folder = {}, self._window.folder
         for piece, excerpt in excerpts.items():
             outdated = self._files.outdated(piece)
-            text = _text(piece, excerpt, folder + piece.file, outdated)
+            has_failed = piece.has_failed(self._window.action_of(piece))
+            text = text_of(excerpt, folder + piece.file, outdated, has_failed)
             if piece.part.media and piece not in pictures:
                 text = "\n".join(filter(None, [text, *media_markers(piece, folder)]))
                 edit = Edit(text, count_tokens(text) + piece.part.unseen_tokens)
@@ -181,37 +137,6 @@ class Spender:
             if text != piece.part.text and (edit.tokens < piece.tokens or outdated is not None):
                 edits[piece.number] = edit
         return edits
-
-
-def _text(piece: Piece, excerpt: Excerpt, path: str, outdated: Sequence[int] | None) -> str:
-    chosen, outline, bare = excerpt.outline, piece.outline, None
-    kept = bytearray(without_small_gaps(chosen, excerpt.kept, path))
-    if isinstance(chosen, Blocks):
-        kept, bare = chosen.lines_of(kept), chosen.bare if chosen.is_numbered else None
-    shown = bytes(kept)
-    for unit in outline.units_in_lines(outdated or ()):
-        kept[unit] = 0
-    labels = {
-        start: f"{describe(outline, start, end)}, since replaced"
-        for is_kept, start, end in (runs(kept) if outdated else ())
-        if not is_kept and all(shown[start:end])
-    }
-    text = render(outline, kept, path, labels, exact=isinstance(chosen, Blocks), bare=bare)
-    if outdated is not None and any(kept) and not labels:
-        return f"{text.removesuffix(chr(10))}\n{marker('the file has changed since')}"
-    return text
-
-
-def _outcomes(recent: Sequence[Turn]) -> dict[Piece, float]:
-    """What each token of a recent result is worth, whatever its words. Long ones get little."""
-    return {
-        piece: tuning.OUTCOME
-        * tuning.OUTCOME_FADE**age
-        * tuning.SHORT_RESULT
-        / max(tuning.SHORT_RESULT, piece.tokens) ** 2
-        for age, turn in enumerate(reversed(recent))
-        for piece in turn.results
-    }
 
 
 def _fades(window: Window) -> dict[Piece, float]:
