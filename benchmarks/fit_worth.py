@@ -28,7 +28,7 @@ from windowkeeper.window.pieces import Entry
 from windowkeeper.window.window import Window
 
 SAMPLED = 60  # unused words of a result; each stands for its share of the rest
-RIDGE = 0.004
+RIDGE = 0.0005
 
 
 def cuts(run):
@@ -54,7 +54,7 @@ def needed(calls, horizon):
         missing = [thing for thing in call.needs if not shows(since, thing)]
         for thing in missing:
             weights[thing.strip("/#.@-")] += len(missing) ** -0.7
-        if (tokens := tokens + sum(view.size for view in call.new)) > 1.5 * horizon:
+        if (tokens := tokens + sum(view.size for view in call.new)) > horizon:
             break
     return weights
 

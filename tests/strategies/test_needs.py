@@ -81,14 +81,10 @@ def test_the_latest_failure_keeps_its_last_words(keeper):
 
 
 def test_a_failed_call_never_stands_over_a_bare_marker(keeper):
-    failed = [
-        step("refund", f"Error: {'the bank says no. ' * 30}", order_id=f"ORD-{n}")
-        for n in range(30)
-    ]
-    shown = windows(keeper, *failed, budget=2000)[-1]
-    firsts = [m["content"].split("\n")[0] for m in shown if m["role"] == "tool"]
-    assert any(first.startswith("[... 1 line, of a failure") for first in firsts)
-    assert all("Error" in first or "failure" in first for first in firsts)
+    refused = step("refund", f"Error: {'the bank says no. ' * 90}", order_id="ORD-7")
+    refused[0]["content"] = "It turns out that a refund is due."
+    shown = windows(keeper, refused, *reading(30), budget=3000)[-1]
+    assert shown[1] == refused[0] and ", of a failure -> " in shown[2]["content"]
 
 
 def test_a_long_paste_gives_way_before_a_short_rule(keeper):

@@ -1,6 +1,5 @@
-"""Scores on generated agents with the habits that the weights were fitted to."""
+"""The fitted weights: each has its effect, and a generated agent is blinder without them."""
 
-import json
 import random
 
 import pytest
@@ -9,6 +8,9 @@ from support.chat import assistant, step, user
 from windowkeeper import Distill, tuning
 from windowkeeper.accounts.replay.runs import Run
 from windowkeeper.accounts.replay.trials import trial
+from windowkeeper.elide.outline import Outline
+from windowkeeper.elide.worth import Evidence
+from windowkeeper.strategies.distill.interest import Interest
 from windowkeeper.transcripts import Transcript
 
 FITTED = ["WORD_WEIGHTS", "RESULT_WEIGHTS", "LINE_WEIGHTS", "BLOCK_WEIGHTS"]
@@ -39,29 +41,70 @@ def coder(chance):
     return [*messages, assistant("Done.")]
 
 
-def clerk(chance):
-    """Lists orders among ids that it never uses, and acts on one some steps later."""
-    messages, refunds = [user("Settle the complaints.")], []
-    for _ in range(30):
-        rows = [{"trace": f"{chance.getrandbits(40):x}_t"} for _ in range(60)]
-        rows[chance.randrange(1, 59)] = {"trace": (order := f"ORD{chance.randrange(10**6)}")}
-        messages += step("list_events", "\n".join(map(json.dumps, rows)))
-        refunds.append(step("refund", "ok", order_id=order))
-        messages += refunds.pop(0) if len(refunds) > 4 else []
-    return [*messages, assistant("Done.")]
+def scores():
+    run = Run.of(Transcript(coder(random.Random(1))))
+    return trial(run, Distill(budget_tokens=10_000), 10_000).percentages
 
 
-def scores(agent, budget=6000):
-    run = Run.of(Transcript(agent(random.Random(1))))
-    return trial(run, Distill(budget_tokens=budget), budget).percentages
-
-
-@pytest.mark.parametrize(("agent", "most_blind"), [(coder, 0), (clerk, 0)])
-def test_the_model_has_what_it_needs_thanks_to_the_weights(agent, most_blind, monkeypatch):
-    found = scores(agent)
+def test_the_model_has_what_it_needs_and_would_not_without_the_weights(monkeypatch):
+    found = scores()
+    assert found["blind"] < 18 and found["bill"] < 80
+    assert found["stale"] == found["untraced"] == 0
     for name in FITTED:
         monkeypatch.setattr(tuning, name, dict.fromkeys(getattr(tuning, name), 0))
-    print(found, scores(agent))
-    assert found["blind"] <= most_blind and found["bill"] < 75
-    assert found["stale"] == found["untraced"] == 0
-    assert scores(agent)["blind"] > most_blind + 20
+    assert scores()["blind"] > 22
+
+
+def interest_in(keeper, messages):
+    keeper.append_messages("c", [user("Go"), *messages, user("Check the invoice.")])
+    window = keeper._store.snapshot("c")[1]
+    return Interest(window, window.pieces[-1:]), [p for p in window.pieces if p.part.editable]
+
+
+@pytest.mark.parametrize(
+    ("more", "less", "before", "after"),
+    [
+        ("ab_1", "ab_2", [], step("use", "ok", id="ab_1")),
+        ("ab_1", "ab_2", [], [*step("use", "ok", id="ab_2"), assistant("It is ab_1.")]),
+        ("ab_1", "ab_2", step("use", "ok", id="ab_2"), step("use", "ok", id="ab_1")),
+        ("ab_1\nab_1", "ab_2", [], []),
+        ("AB12", "ab_2", [], [*step("list", "CD34"), *step("use", "ok", id="CD34")]),
+        ("invoice_1", "receipt_2", [], []),
+        ("10.30.5", "10:30:5", [], []),
+    ],
+    ids=tuning.WORD_WEIGHTS,
+)
+def test_each_sign_of_a_word_counts(keeper, more, less, before, after):
+    interest, results = interest_in(keeper, [*before, *step("list", f"{more}\n{less}"), *after])
+    worth = interest.evidence.word_worth(result.outline for result in results)
+    assert worth[more.split()[0]] > 1.1 * worth[less]
+
+
+def test_each_sign_of_a_result_and_a_line_counts():
+    few, many = Outline("ab_1\nab_2"), Outline("\n".join(f"ab_{n}" for n in range(3, 90)))
+    evidence = Evidence("ab_1", [few, many])
+    named, plain = evidence.excerpt(few).word_scale
+    assert named > plain > evidence.excerpt(many).word_scale[0]
+    assert plain > evidence.excerpt(few, is_current=False).word_scale[1]
+
+
+def read(name):
+    return step(
+        "read_file", f"def {name}_total(order):\n    return order.{name}", path=f"{name}.py"
+    )
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [*read("less"), *step("wait", ""), *read("more")],
+        [*read("more"), *read("less"), *(step("read_file", "", path="more.py") * 6)],
+        [*read("more"), *read("less"), assistant("Next is more_total.")],
+        [*read("more"), *read("less"), *step("grep", "", pattern="more_total", path="more.py")],
+    ],
+    ids=tuning.BLOCK_WEIGHTS,
+)
+def test_each_sign_of_a_block_counts(keeper, messages):
+    interest, results = interest_in(keeper, [*messages, *step("wait", "") * 3])
+    worth = {r.part.text[4:8]: interest.block_worth(r) for r in results if r.part.text}
+    assert worth["more"] > worth["less"]

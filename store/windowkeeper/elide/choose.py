@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count, repeat
 from operator import add, mul, truediv
+from statistics import fmean
 
 from windowkeeper import tuning
 from windowkeeper.elide.outline import Outline
 
 FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
+WHOLE = -1  # in place of a unit: all that is left of a text, which then needs no marker
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
 MOST_MISSES = 100  # choices too large for the room, before it counts as full
 SLACK = 0.85  # a choice this close to the best is taken without looking further
@@ -37,6 +39,8 @@ class Excerpt:
         Returns the units that are new, their tokens, and the holes that they add.
         """
         kept, outline = self.kept, self.outline
+        if index == WHOLE:
+            return self._keep_all()
         tokens, last = outline.tokens, len(kept) - 1
         units: list[int] = []
         holes = size = 0
@@ -59,6 +63,16 @@ class Excerpt:
                         kept[between] = 1
                         units.append(between)
         return units, size, holes
+
+    def _keep_all(self) -> tuple[list[int], int, int]:
+        units = [unit for unit, is_kept in enumerate(self.kept) if not is_kept]
+        holes = sum(not unit or self.kept[unit - 1] for unit in units)
+        self.kept[:] = b"\1" * len(self.kept)
+        tokens = sum(self.outline.tokens[unit] for unit in units)
+        return units, tokens - (FULL_MARKER - HOLE if units else 0), -holes
+
+    def has(self, index: int) -> bool:
+        return all(self.kept) if index == WHOLE else bool(self.kept[index])
 
     def release(self, units: Iterable[int]) -> None:
         for unit in units:
@@ -120,7 +134,7 @@ class Cover:
         misses, load = 0, 0.0
         while heap and misses < MOST_MISSES and -heap[0][0] > least_ratio:
             _, place, index = heappop(heap)
-            if self._excerpts[place].kept[index] if place >= 0 else load + bundles[index].load > 1:
+            if self._excerpts[place].has(index) if place >= 0 else load + bundles[index].load > 1:
                 continue
             if place < 0:
                 trial = self._try_bundle(bundles[index], room)
@@ -164,7 +178,12 @@ class Cover:
         in_words = map(mul, excerpt.word_scale, map(sum, map(map, repeat(worth), outline.words)))
         sizes = map(add, outline.tokens, repeat(HOLE + tuning.HOLE_PENALTY))
         ratios = map(truediv, map(add, excerpt.worth, in_words), sizes)
-        return sorted(zip(ratios, count()), reverse=True)
+        hopes = list(zip(ratios, count()))
+        if len(hopes) > 1:
+            all_words = fmean(excerpt.word_scale) * sum(map(worth, outline.vocabulary))
+            size = max(1, sum(outline.tokens) - FULL_MARKER)
+            hopes.append(((sum(excerpt.worth) + all_words) / size, WHOLE))
+        return sorted(hopes, reverse=True)
 
     def _try_unit(self, excerpt: Excerpt, index: int) -> _Trial:
         penalty = tuning.HOLE_PENALTY
@@ -184,11 +203,16 @@ class Cover:
         words = {w: worth for w in bundle.words if (worth := self._uncovered.pop(w, 0.0))}
         gain = bundle.worth + sum(worth * bundle.words[w] for w, worth in words.items())
         trial = _Trial(gain, bundle.cost, bundle.cost, words=words)
-        hopes = [(*hope, e) for e in bundle.excerpts for hope in self._hopes[e][:TRIED]]
+        hopes = [
+            (hope, index, excerpt)
+            for excerpt in bundle.excerpts
+            for rank, (hope, index) in enumerate(self._hopes[excerpt])
+            if rank < TRIED or index == WHOLE
+        ]
         for hope, index, excerpt in sorted(hopes, key=lambda hope: -hope[0]):
             if hope <= trial.ratio:
                 break
-            if excerpt.kept[index]:
+            if excerpt.has(index):
                 continue
             extra = self._try_unit(excerpt, index)
             if extra.ratio <= trial.ratio or trial.cost + extra.cost > room:

@@ -83,9 +83,8 @@ class Evidence:
             is_clock,
         )
 
-    def line_signs(self, outline: Outline) -> list[tuple[float, bool]]:
-        named = [not self._words.isdisjoint(line) for line in outline.words]
-        return list(zip(map(log, outline.weights), named, strict=True))
+    def line_signs(self, outline: Outline) -> list[tuple[bool]]:
+        return [(not self._words.isdisjoint(line),) for line in outline.words]
 
 
 def result_signs(outline: Outline, is_current: bool) -> tuple[float, bool]:

@@ -44,7 +44,7 @@ class Cut:
         self.floor = Floor(window, policy, budget - window.preamble.tokens, bool(fill))
         self.room = budget - window.preamble.tokens - self.floor.size
         self.files = Files(window)
-        least_worth = tuning.LEAST_WORTH / max(self.room, tuning.WORKING_ROOM) ** 0.5
+        least_worth = tuning.LEAST_WORTH * tuning.USUAL_ROOM / max(self.room, tuning.USUAL_ROOM)
         self.spender = Spender(window, policy, focus, self.files, 0 if fill else least_worth)
         self.needs = needs(window, self.files)
         self.most_originals = max(FEWEST_ORIGINALS, MOST_ORIGINALS * budget)
@@ -83,7 +83,7 @@ class Cut:
         used += sum(window.size_of(turn.pieces) for turn in settled - floor.turns)
         used += sum(window.tokens_of(p) - least(p) for p in floor.old if p in pieces)
         originals = self.most_originals - sum(map(whole, settled))
-        if used > tuning.SETTLED * room or originals < self.most_originals // 4:
+        if used > tuning.FULLEST * room or originals < self.most_originals // 4:
             return None
         # A change must stay in sight for as long as the lines that it replaced do.
         for piece in pieces:
@@ -103,7 +103,7 @@ class Cut:
         choice = Choice(set(self.floor.turns), self.floor.pastes | new)
         left = max(0, room - wanted - NOTICE)
         water = self.fill or tuning.LOW_WATER
-        self._claim(choice, int((tuning.FULLEST if self.fill else tuning.SETTLED) * left), left)
+        self._claim(choice, int(tuning.FULLEST * left), left)
         if self.fill:  # no later cut has to pay for it, so the needs have a second helping
             self._claim(choice, int(tuning.FULLEST * left), left, share=1)
         self._spend(choice, int(water * (left + wanted)), left, self.most_originals // 2)
@@ -113,7 +113,7 @@ class Cut:
         """Meets the needs in order. False if the room ran out before their own shares did."""
         is_met = choice.spent <= min(room, left)
         for usual, claims in self.needs:
-            own = int((share or usual) * self.room)
+            own = int(share * self.room or usual * min(self.room, tuning.USUAL_ROOM))
             for claim in claims:
                 if claim.turn in self.barred:
                     continue

@@ -83,13 +83,12 @@ class Interest:
         blocks, action = result.blocks, self._window.action_of(result)
         names = [file_name(path) for path in action.read]
         reads = sum(self._reads[name] for name in names)
-        of_file = log1p(self._now - result.number), action.is_script, log1p(reads)
+        of_file = log1p(self._now - result.number), log1p(reads)
         file_sought = max((self._sought.get(name, 0) for name in names), default=0)
         copies = Counter(word for block in blocks.words for word in block)
         signs: list[tuple[float, ...]] = []
-        for text, words in zip(blocks.texts, blocks.words, strict=True):
+        for words in blocks.words:
             said = sum(self._said.get(word, 0) / copies[word] for word in words)
             sought = sum(self._sought.get(word, 0) / copies[word] for word in words)
-            has_imports = "import" in text[:300]
-            signs.append((*of_file, log1p(said), log1p(sought) + file_sought, has_imports))
+            signs.append((*of_file, log1p(said), log1p(sought) + file_sought))
         return signs
