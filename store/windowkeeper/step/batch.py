@@ -23,6 +23,8 @@ class Origin:
     host: str | None = None
     project: str | None = None
     kind: Kind = "managed"
+    session: str | None = None  # the host's own id
+    agent: str | None = None  # set for a subagent of that session
 
 
 @dataclass(frozen=True)

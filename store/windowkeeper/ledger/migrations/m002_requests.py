@@ -17,6 +17,12 @@ FACTS = [
         WHEN host = 'claude-code' AND name GLOB '*:live' THEN 'followed'
         WHEN host IN ('claude-code', 'codex', 'gemini') THEN 'saved'
         ELSE 'managed' END""",
+    """UPDATE conversations SET session = substr(name, length(host) + 2)
+        WHERE host IN ('claude-code', 'codex', 'gemini') AND name GLOB host || ':?*'""",
+    """UPDATE conversations SET session = substr(session, 1, length(session) - length(':live'))
+        WHERE session GLOB '*:live'""",
+    """UPDATE conversations SET session = substr(session, 1, instr(session, ':') - 1),
+        agent = substr(session, instr(session, ':') + 1) WHERE session GLOB '*:*'""",
     """UPDATE window_records SET replaces_preview = 1
         WHERE note = 'the host would have shown only a preview'""",
 ]
@@ -30,7 +36,7 @@ TOKENS = [
     ) AS earlier WHERE earlier.id = messages.id AND window_tokens IS NOT NULL""",
 ]
 COLUMNS: dict[str, dict[str, type]] = {
-    "conversations": {"preamble": str},
+    "conversations": {"preamble": str, "session": str, "agent": str},
     "messages": {"format": str, "moved_to": int, "whole_tokens": int, "lost_cache": int},
     "parts": {"replaces": int},
     "windows": {"format": str},
@@ -50,6 +56,7 @@ TABLES = [
     )""",
     """CREATE INDEX superseded_by_digest ON messages (conversation_id, digest)
         WHERE superseded = 1 AND moved_to IS NULL""",
+    "CREATE INDEX conversations_by_session ON conversations (session) WHERE session IS NOT NULL",
 ]
 
 
