@@ -25,6 +25,8 @@ class Row:
     project: str | None
     host: str | None
     kind: Kind
+    session: str | None  # the host's own id
+    agent: str | None  # set for a subagent of that session
     policy: str | None  # JSON
     total: int  # messages, less the superseded ones
     history_tokens: int  # of those messages
