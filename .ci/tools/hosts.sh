@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Codex and Gemini CLIs, the MCP Inspector, the bundle validator, and a Node that runs them all.
+# Codex, Gemini CLI, opencode, the MCP Inspector, the bundle validator, and a Node to run them.
 set -euo pipefail
 
 packages=(
@@ -8,6 +8,7 @@ packages=(
   @modelcontextprotocol/inspector@2.19.0
   @openai/codex@0.177.4
   node@22.24.0
+  opencode-ai@1.19.5
 )
 folder=.tools/hosts
 if [ "$(cat "$folder/installed" 2>/dev/null)" != "${packages[*]}" ]; then
