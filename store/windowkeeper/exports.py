@@ -26,6 +26,7 @@ from windowkeeper.recall.read_tool import ReadElidedTool as ReadElidedTool
 from windowkeeper.recall.resume import RESUME_BUDGET as RESUME_BUDGET
 from windowkeeper.recall.search import Found as Found, Hit as Hit
 from windowkeeper.step.append import Appended as Appended
+from windowkeeper.step.batch import Origin as Origin
 from windowkeeper.step.compact import Compacted as Compacted
 from windowkeeper.step.prepare import Prepared as Prepared
 from windowkeeper.tokens import count_tokens as count_tokens

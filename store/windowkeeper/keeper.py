@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
@@ -243,9 +243,8 @@ class WindowKeeper:
         self,
         conversation: str,
         messages: Sequence[object],
+        origin: Origin,
         *,
-        host: str,
-        project: str | None = None,
         preview_tokens: int | None = None,
     ) -> Message | None:
         """Stores a host's new result, after its call if that is new too, and drops its repetition.
@@ -253,7 +252,7 @@ class WindowKeeper:
         Returns the message to send in its place, if any. A result that the host would replace by
         a preview is cut to `preview_tokens`.
         """
-        name, origin = checked_id(conversation), Origin(host, project, "results")
+        name, origin = checked_id(conversation), replace(origin, kind="results")
         batch = Batch(take_messages(messages), host_window.FORMAT, origin)
         if not admit.may_admit(self._store, name, batch, self.config.keep_tools):
             return None
@@ -270,13 +269,12 @@ class WindowKeeper:
         self,
         conversation: str,
         messages: Sequence[Message],
+        origin: Origin,
         *,
-        host: str,
-        project: str | None = None,
         is_tail: bool = False,
     ) -> bool:
         """Stores what is new in the host's window. False if a tail does not follow on from ours."""
-        name, origin = checked_id(conversation), Origin(host, project, "followed")
+        name, origin = checked_id(conversation), replace(origin, kind="followed")
         return host_window.follow(self._store, name, messages, is_tail, origin, self._clock())
 
     def compact_followed(
@@ -316,7 +314,8 @@ class WindowKeeper:
         # Each file and policy has its own conversation, since a dropped turn stays dropped.
         identity = ascii([body, transcript.format, policy.model_dump()]).encode()
         name = f"{importer.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
-        request = Request(body, transcript.format, origin=importer.origin_of(transcript))
+        origin = replace(importer.origin_of(transcript), session=None, agent=None)  # only a copy
+        request = Request(body, transcript.format, origin=origin)
         return name, self._prepare(checked_id(name), request, None, options, door)
 
     def import_file(

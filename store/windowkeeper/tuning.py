@@ -23,6 +23,7 @@ SPLIT = 15  # tokens that a turn which stays adds to the notices, on average
 MAJOR_NEED = 0.3  # answers from the user, plans, and the strongest claim of any other need
 MINOR_NEED = 0.03
 EDITS = 0.18
+LEAST_NEED = 300  # tokens, where such a share would not hold one step
 LATEST_STEPS = 6  # those that say what the model is doing, and how that went
 
 # What is weighed word by word, where a usual word of a result is worth 1.

@@ -96,6 +96,8 @@ def test_it_has_the_schema_of_a_new_home_and_the_facts_that_ids_had(home, releas
         "codex:s1": "saved",
         "claude-code:s1:live": "followed",
     }
+    sessions = "SELECT host, session, agent FROM conversations WHERE session NOT NULL ORDER BY host"
+    assert query(home, sessions) == [("claude-code", "s1", None), ("codex", "s1", None)]
 
 
 def test_a_conversation_goes_on_by_either_way(home, released):

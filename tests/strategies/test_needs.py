@@ -84,7 +84,10 @@ def test_a_failed_call_never_stands_over_a_bare_marker(keeper):
     refused = step("refund", f"Error: {'the bank says no. ' * 90}", order_id="ORD-7")
     refused[0]["content"] = "It turns out that a refund is due."
     shown = windows(keeper, refused, *reading(30), budget=3000)[-1]
-    assert shown[1] == refused[0] and ", of a failure -> " in shown[2]["content"]
+    assert shown[1] == refused[0] and shown[2]["content"].startswith("Error: the bank says no.")
+    keeper.append_messages("bare", [user("Go"), *refused])
+    keeper.compact_window("bare", budget_tokens=85)
+    assert ", of a failure -> " in keeper.get_window("bare").messages[2]["content"]
 
 
 def test_a_long_paste_gives_way_before_a_short_rule(keeper):

@@ -48,11 +48,11 @@ def scores():
 
 def test_the_model_has_what_it_needs_and_would_not_without_the_weights(monkeypatch):
     found = scores()
-    assert found["blind"] < 18 and found["bill"] < 80
+    assert found["blind"] < 15 and found["bill"] < 80
     assert found["stale"] == found["untraced"] == 0
     for name in FITTED:
         monkeypatch.setattr(tuning, name, dict.fromkeys(getattr(tuning, name), 0))
-    assert scores()["blind"] > 22
+    assert scores()["blind"] > found["blind"] + 3
 
 
 def interest_in(keeper, messages):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from windowkeeper import Config, PolicyError, WindowKeeper, WindowRecord, parse_span
+from windowkeeper import Config, Origin, PolicyError, WindowKeeper, WindowRecord, parse_span
 from windowkeeper_mcp.claude_code.history import Json, plain_text
 from windowkeeper_mcp.claude_code.names import HOST, TOOL_PREFIX
 
@@ -45,10 +45,12 @@ class Session:
         """The one that is stored as it happens. The transcript has only our excerpts."""
         return f"{self.imported}:live"
 
+    @property
+    def origin(self) -> Origin:
+        return Origin(HOST, self.project, session=self.id, agent=self.agent)
+
     def follow(self, messages: Sequence[Json], is_tail: bool) -> bool:
-        return self.keeper.follow_window(
-            self.live, messages, host=HOST, project=self.project, is_tail=is_tail
-        )
+        return self.keeper.follow_window(self.live, messages, self.origin, is_tail=is_tail)
 
     def shorten(
         self, result: Json, call: Json | None = None, whole: str | None = None
@@ -63,9 +65,7 @@ class Session:
             {"role": "user", "content": [result | {"content": whole} if whole else result]}
         ]
         limit = PREVIEW_TOKENS if whole else None
-        shorter = self.keeper.admit_result(
-            self.live, messages, host=HOST, project=self.project, preview_tokens=limit
-        )
+        shorter = self.keeper.admit_result(self.live, messages, self.origin, preview_tokens=limit)
         return shorter["content"][0] if shorter else None
 
     def _behind_preview(self, result: Json) -> str | None:

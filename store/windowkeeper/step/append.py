@@ -142,12 +142,12 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
 
 
 def _with_origin(db: Connection, row: Row, origin: Origin) -> Row:
-    host, project = origin.host or row.host, origin.project or row.project
+    facts = {name: value for name, value in vars(origin).items() if value}
     # One result, or a few messages by hand, do not change who makes a conversation's windows.
-    kind = origin.kind if not row.total or origin.kind in ("followed", "saved") else row.kind
-    if (host, project, kind) == (row.host, row.project, row.kind):
-        return row
-    return conversations.update(db, row, host=host, project=project, kind=kind)
+    if row.total and origin.kind not in ("followed", "saved"):
+        del facts["kind"]
+    changes = {name: value for name, value in facts.items() if value != getattr(row, name)}
+    return conversations.update(db, row, **changes) if changes else row
 
 
 def _with_format(store: Store, db: Connection, row: Row, batch: Batch) -> tuple[Row, Window]:

@@ -114,6 +114,7 @@ class Cut:
         is_met = choice.spent <= min(room, left)
         for usual, claims in self.needs:
             own = int(share * self.room or usual * min(self.room, tuning.USUAL_ROOM))
+            own = max(own, tuning.LEAST_NEED)
             for claim in claims:
                 if claim.turn in self.barred:
                     continue
