@@ -18,7 +18,7 @@ from typing import Any, Self, cast
 
 from windowkeeper.accounts import explain, stats
 from windowkeeper.accounts.replay.trials import Replay
-from windowkeeper.config import Endpoint, load_config
+from windowkeeper.config import Config, Endpoint, load_config
 from windowkeeper.elide.marker import parse_span
 from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreError
 from windowkeeper.formats.base import Message, to_json
@@ -67,10 +67,11 @@ class WindowKeeper:
         clock: Callable[[], float] = time.time,
         lock_timeout_seconds: float = PATIENCE,
         expires: bool = True,
+        config: Config | None = None,
     ) -> None:
         """With `expires` off, `expire_days` is first applied after a day, and not at once."""
         self.home = find_home(home)
-        self.config = load_config(self.home)
+        self.config = config or load_config(self.home)
         self._store = Store(self.home, lock_timeout_seconds)
         self._recent = Recent()
         self._clock = clock
