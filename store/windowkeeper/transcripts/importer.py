@@ -67,8 +67,11 @@ def request_in(transcript: Transcript) -> Mapping[str, Any]:
 
 
 def origin_of(transcript: Transcript) -> Origin:
-    project = transcript.project and valid_text(transcript.project)
-    return Origin(transcript.host, project, "saved") if transcript.host else Origin()
+    facts = transcript.project, transcript.session, transcript.agent
+    project, session, agent = (fact and valid_text(fact) for fact in facts)
+    return (
+        Origin(transcript.host, project, "saved", session, agent) if transcript.host else Origin()
+    )
 
 
 def _store(store: Store, transcript: Transcript, name: str, now: float) -> Imported:
