@@ -32,6 +32,16 @@ def test_a_reply_that_comes_after_the_input_ended_is_still_cut_and_sent():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_crash_in_mid_line_spoils_no_reply_that_was_whole():
+    whole = json.dumps({"id": 1, "result": text_result(LOG)})
+    script = "import os; print(input() and input(), end='\\n{\"half', flush=True); os._exit(4)"
+    call = json.dumps({"id": 1, "method": "tools/call", "params": {"name": "run"}})
+    done = run(sys.executable, "-c", script, given=f"{call}\n{whole}\n")
+    reply, rest = done.stdout.split("\n")
+    assert original(json.loads(reply)["result"]["content"][0]["text"]) == LOG
+    assert (rest, done.returncode) == ('{"half', 4)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
 def test_a_stubborn_server_behind_a_launcher_ends_with_the_proxy(ending):

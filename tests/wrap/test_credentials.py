@@ -3,6 +3,16 @@ import pytest
 from windowkeeper_mcp.wrap.credentials import find_secrets
 
 SECRET = "correct-horse"
+TOKEN = "Zq8x1LmN0pRs7TuV3wXy5A"
+NAMES = """OPENAI_KEY STRIPE_KEY MYSQL_PWD DB_PW SECRET_KEY_BASE API_KEY_PROD GITHUB_TOKEN_2
+REDISCLI_AUTH npm_config__authToken APIKEY GOOGLE_CREDENTIALS SLACK_WEBHOOK_URL AccountKey
+AUTH_HEADER VAULT_SECRET_ID"""
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_any_word_of_a_name_may_tell(name):
+    assert find_secrets([], {}, {name: SECRET}) == {SECRET}
+    assert find_secrets(["server", f"--{name}={SECRET}"], {}, {}) == {SECRET}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +27,12 @@ SECRET = "correct-horse"
         ([], {"Authorization": f"Bearer {SECRET}"}, {}, SECRET),
         ([], {}, {"PGPASSWORD": SECRET}, SECRET),
         ([], {}, {"DATABASE_URL": "postgres://ada:correct%40horse@db/shop"}, "correct@horse"),
+        ([], {}, {"SENTRY_DSN": f"https://{TOKEN}@example.com/7"}, TOKEN),
+        ([], {}, {"COSMOS_PRIMARY_KEY": TOKEN}, TOKEN),
+        ([], {}, {"LLM": f"sk-proj-{TOKEN}"}, f"sk-proj-{TOKEN}"),
+        (["server", f"ghp_{TOKEN}"], {}, {}, f"ghp_{TOKEN}"),
+        ([], {}, {"GPG_PASSPHRASE": "a horse of a sort"}, "a horse of a sort"),
+        ([], {}, {"SIGNING_KEY": f"-----BEGIN KEY-----\n{TOKEN}\n-----END KEY-----"}, TOKEN),
     ],
 )
 def test_a_secret_is_found(words, headers, environment, secret):
@@ -36,7 +52,12 @@ def test_a_secret_is_found(words, headers, environment, secret):
 )
 def test_ordinary_settings_are_no_secrets(words):
     environment = {
-        "PWD": "/srv/shop",
+        "PWD": "/workspace",
+        "OLDPWD": "/workspace2",
+        "AWS_ACCESS_KEY_ID": "id-of-the-key",
+        "STRIPE_PUBLIC_KEY": "shown-to-all",
+        "KEYBOARD_LAYOUT": "de-latin1",
+        "PYTHON_PACKAGE": "sk-learn-contrib-lightning",
         "SSH_AUTH_SOCK": "/run/user/1000/agent",
         "GIT_AUTHOR_NAME": "Ada Lovelace",
         "API_KEY": "none",

@@ -13,11 +13,14 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import TYPE_CHECKING
 
+from windowkeeper_mcp.wrap.batch_files import batch_command_line, is_batch_file
+
 if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.wrapper import Wrapper
 
 GRACE = 2.0  # seconds between asking the child to end and insisting
 LAST_REPLIES = 30.0  # seconds for the requests that are open when the client's input ends
+TICK = 0.05  # seconds
 # Its input ends when the wrapper does, however that happens. It then kills its process group.
 TETHER = ["/bin/sh", "-c", "trap '' INT TERM; read _; kill -s KILL 0"]
 
@@ -27,13 +30,14 @@ class Child:
 
     def __init__(self, command: Sequence[str]) -> None:
         program = shutil.which(command[0]) or command[0]  # on Windows, `npx` is npx.cmd
+        arguments: str | list[str] = [program, *command[1:]]
         self._group = None
         if sys.platform != "win32":
             self._tether = Popen(TETHER, stdin=PIPE, stdout=DEVNULL, stderr=STDOUT, process_group=0)
             self._group = self._tether.pid
-        self.process = Popen(
-            [program, *command[1:]], stdin=PIPE, stdout=PIPE, process_group=self._group
-        )
+        elif is_batch_file(program):
+            arguments = batch_command_line(arguments)
+        self.process = Popen(arguments, stdin=PIPE, stdout=PIPE, process_group=self._group)
 
     def stop(self, number: int) -> None:
         with suppress(OSError, ValueError):  # Windows cannot send SIGINT, but its console has
@@ -50,12 +54,16 @@ def relay(child: Child, wrapper: Wrapper) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: _in_background(child.stop, received))
     _in_background(_pass_requests, child, wrapper)
-    replies = _in_background(_pass_replies, child, wrapper)
+    passing = threading.Lock()
+    replies = _in_background(_pass_replies, child, wrapper, passing)
     status = child.process.wait()
-    # A process that the child left behind may hold its output open for ever.
-    replies.join(GRACE)
-    while replies.is_alive() and wrapper.writing.locked():
-        replies.join(GRACE)
+    # A process that the child left behind may hold its output open for ever. Time spent on
+    # the lines that have come, or on a client that is slow to read them, does not count.
+    waited = 0.0
+    while replies.is_alive() and waited < GRACE:
+        replies.join(TICK)
+        waited += 0 if passing.locked() else TICK
+    passing.acquire()  # so that the exit cuts no line in two
     wrapper.finish()
     return status if status >= 0 else 128 - status
 
@@ -68,15 +76,16 @@ def _pass_requests(child: Child, wrapper: Wrapper) -> None:
             child.process.stdin.flush()
     deadline = time.monotonic() + LAST_REPLIES
     while wrapper.traffic.has_open_requests() and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(TICK)
     time.sleep(GRACE)
     child.stop(signal.SIGTERM)
 
 
-def _pass_replies(child: Child, wrapper: Wrapper) -> None:
+def _pass_replies(child: Child, wrapper: Wrapper, passing: threading.Lock) -> None:
     assert child.process.stdout
     for line in child.process.stdout:
-        wrapper.from_server(line)
+        with passing:
+            wrapper.from_server(line)
 
 
 def _in_background(target: Callable[..., None], *arguments: object) -> threading.Thread:

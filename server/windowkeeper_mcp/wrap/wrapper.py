@@ -38,7 +38,7 @@ class Wrapper:
 
     def __init__(self, options: Options) -> None:
         self.traffic = Traffic()
-        self.writing = threading.Lock()
+        self._writing = threading.Lock()
         self._options = options
         # In bytes: a token has at least one.
         self._small = min(options.max_tokens, options.max_bytes or VS_CODE_BYTES)
@@ -59,6 +59,8 @@ class Wrapper:
                     yield line
 
     def from_server(self, line: bytes) -> None:
+        if not line.endswith(b"\n"):
+            self.finish()  # a reply sent after a dying server's half line would be joined to it
         if len(line) <= self._small and b'"tools"' not in line:
             self.traffic.server_said(line)
             self._send(line)
@@ -145,7 +147,7 @@ class Wrapper:
 
     def _send(self, line: bytes) -> None:
         try:
-            with self.writing:
+            with self._writing:
                 self._wire.write(line)
                 self._wire.flush()
         except OSError:
