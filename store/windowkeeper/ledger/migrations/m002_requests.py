@@ -57,6 +57,14 @@ TABLES = [
     """CREATE INDEX superseded_by_digest ON messages (conversation_id, digest)
         WHERE superseded = 1 AND moved_to IS NULL""",
     "CREATE INDEX conversations_by_session ON conversations (session) WHERE session IS NOT NULL",
+    """CREATE TABLE erasures (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        asked BLOB,  -- a hash of the id that `forget` was given
+        owes TEXT  -- NULL once it is finished
+    )""",
+    "CREATE INDEX pictures ON originals (conversation_id, name) WHERE name GLOB '[0-9]*-*'",
+    "CREATE TABLE search_bits (id INTEGER PRIMARY KEY, bits BLOB NOT NULL)",
+    "CREATE INDEX stretches_by_conversation ON search_stretches (conversation_id)",
 ]
 
 
@@ -66,6 +74,7 @@ def m002_requests(db: Database) -> None:
         for name, kind in columns.items():
             db.table(table).add_column(name, kind)
     db.table("conversations").add_column("kind", str, not_null_default="managed")
+    db.table("conversations").add_column("salt", str, not_null_default="")
     for name in ("history_tokens", "history_version", "lost_cache"):
         db.table("conversations").add_column(name, int, not_null_default=0)
     db.table("window_records").add_column("replaces_preview", int, not_null_default=0)
