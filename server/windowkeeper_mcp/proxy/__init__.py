@@ -1,0 +1,1 @@
+"""`windowkeeper proxy`: an HTTP server in front of a provider."""

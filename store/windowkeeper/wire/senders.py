@@ -1,0 +1,49 @@
+"""What a request's headers say of who sent it."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import httpx2
+
+from windowkeeper.step.batch import Origin
+
+CONVERSATION_HEADER = "x-windowkeeper-conversation"
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+class SessionHeaders(NamedTuple):
+    host: str
+    session: str
+    agent: str  # a subagent's requests have an id here that is not the session's
+
+
+# Of those that a request has, the first counts.
+SESSION_HEADERS = [
+    SessionHeaders("claude-code", "x-claude-code-session-id", "x-claude-code-agent-id"),
+    SessionHeaders("opencode", "x-parent-session-id", "x-opencode-session-id"),
+    SessionHeaders("opencode", "x-opencode-session-id", "x-opencode-session-id"),
+    SessionHeaders("codex", "session-id", "thread-id"),
+]
+
+
+@dataclass(frozen=True)
+class Sender:
+    conversation: str | None
+    account: bytes  # a digest of its API key
+    origin: Origin
+
+
+def sender_of(request: httpx2.Request) -> Sender:
+    headers, origin = request.headers, Origin()
+    conversation = headers.get(CONVERSATION_HEADER)
+    if named := next((named for named in SESSION_HEADERS if headers.get(named.session)), None):
+        session, agent = headers[named.session], headers.get(named.agent)
+        origin = Origin(named.host, session=session, agent=None if agent == session else agent)
+        # A host's saved session is imported under the same steps, less the last.
+        steps = filter(None, [named.host, session, origin.agent, "proxy"])
+        conversation = conversation or ":".join(steps)
+    keys = [*map(headers.get, KEY_HEADERS), request.url.params.get("key")]
+    return Sender(conversation or None, hashlib.sha256(ascii(keys).encode()).digest(), origin)
