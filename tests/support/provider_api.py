@@ -1,4 +1,4 @@
-"""OpenAI's and Anthropic's APIs on loopback. They refuse what the real ones would."""
+"""The four providers' APIs on loopback. They refuse what the real ones would."""
 
 import json
 import threading
@@ -6,103 +6,123 @@ from collections.abc import Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
+from urllib.parse import urlsplit
 
 from support import providers
+from support.provider_replies import REPLIES
 
-FORMATS = {"/v1/chat/completions": "openai-chat", "/v1/messages": "anthropic"}
-_ids = count(1)
+ENDPOINTS = {
+    "/chat/completions": "openai-chat",
+    "/responses": "openai-responses",
+    "/v1/messages": "anthropic",
+    ":generateContent": "gemini",
+    ":streamGenerateContent": "gemini",
+}
 
 
 @dataclass
 class Request:
     number: int  # from 0
+    path: str
+    format: str
     headers: Mapping
     body: dict
+
+    @property
+    def messages(self):
+        given = next(
+            self.body[key] for key in ("messages", "input", "contents") if key in self.body
+        )
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
     @property
     def tokens(self):
         """The provider's own count, which covers the system prompt and the tools."""
         return len(json.dumps(self.body)) * 9 // 20
 
+    @property
+    def streams(self):
+        return self.body.get("stream") or ":streamGenerateContent" in self.path
+
+    def faults(self):
+        is_manual = (self.body.get("thinking") or {}).get("type") == "enabled"
+        thinking = "manual" if is_manual else "prefix_checked"
+        faults = providers.faults(self.format, self.messages, thinking)
+        if self.format == "anthropic":
+            extra = {key for message in self.messages for key in message} - {"role", "content"}
+            faults += [f"{key}: extra inputs are not permitted" for key in extra]
+        return faults
+
 
 @dataclass
 class Reply:
     text: str = ""
-    calls: Sequence[tuple[str, dict]] = ()
+    calls: Sequence[tuple[str, dict | str]] = ()  # text is a call to one of Responses' custom tools
     status: int = 200
     finish_reason: str | None = None
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["Upgrade"]:
+            return self.refuse(426, "no WebSockets")
+        if (page := self.server.pages.get(urlsplit(self.path).path)) is None:
+            return self.refuse(404, "no such page")
+        return self.answer(200, page)
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request, format = Request(len(self.server.requests), self.headers, body), FORMATS[self.path]
+        sent, path = self.rfile.read(int(self.headers["Content-Length"])), urlsplit(self.path).path
+        format = next((name for end, name in ENDPOINTS.items() if path.endswith(end)), None)
+        if format is None:
+            return self.do_GET()
+        # Behind a Google login, Gemini's requests and replies each travel in an envelope.
+        is_enveloped = "/v1internal:" in path
+        body = json.loads(sent)["request"] if is_enveloped else json.loads(sent)
+        request = Request(len(self.server.requests), self.path, format, self.headers, body)
         self.server.requests.append(request)
-        faults = providers.faults(format, body["messages"], "prefix_checked")
-        if format == "anthropic":
-            extra = {key for message in body["messages"] for key in message} - {"role", "content"}
-            faults += [f"{key}: extra inputs are not permitted" for key in extra]
+        faults = request.faults()
         if request.tokens > self.server.context:
             faults.append(f"the prompt is too long: {request.tokens} tokens")
+        self.server.faults += faults
         reply = Reply("; ".join(faults), status=400) if faults else self.server.model(request)
         if reply.status != 200:
-            answer = {"error": {"type": "invalid_request_error", "message": reply.text}}
-        else:
-            answer = (_message if format == "anthropic" else _completion)(request, reply)
-        self.send_response(reply.status)
+            return self.refuse(reply.status, reply.text)
+        whole, events = REPLIES[format](request, reply)
+        if is_enveloped:
+            whole, events = {"response": whole}, [{"response": event} for event in events]
+        return self.stream(events) if request.streams else self.answer(200, whole)
+
+    def refuse(self, status, reason):
+        self.answer(status, {"error": {"type": "invalid_request_error", "message": reason}})
+
+    def answer(self, status, value):
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
+        self.wfile.write(json.dumps(value).encode())
+
+    def stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            data = event if isinstance(event, str) else json.dumps(event)
+            self.wfile.write(f"{name}data: {data}\n\n".encode())
 
     def log_message(self, *_):
         pass
 
 
-def _completion(request, reply):
-    message = {"role": "assistant", "content": reply.text or None, "refusal": None}
-    for name, arguments in reply.calls:
-        function = {"name": name, "arguments": json.dumps(arguments)}
-        call = {"id": f"call_{next(_ids)}", "type": "function", "function": function}
-        message.setdefault("tool_calls", []).append(call)
-    reason = reply.finish_reason or ("tool_calls" if reply.calls else "stop")
-    usage = {"prompt_tokens": request.tokens, "completion_tokens": 9}
-    return {
-        "id": f"chatcmpl-{next(_ids)}",
-        "object": "chat.completion",
-        "created": 0,
-        "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-        "usage": {**usage, "total_tokens": request.tokens + 9},
-    }
-
-
-def _message(request, reply):
-    signature = providers.sign(request.body["messages"], f"s{next(_ids)}")
-    content = [{"type": "thinking", "thinking": "Let me see.", "signature": signature}]
-    content += [{"type": "text", "text": reply.text}] * bool(reply.text)
-    content += [
-        {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
-        for name, arguments in reply.calls
-    ]
-    cached = request.tokens // 2
-    usage = {"input_tokens": request.tokens - cached, "cache_read_input_tokens": cached}
-    return {
-        "id": f"msg_{next(_ids)}",
-        "type": "message",
-        "role": "assistant",
-        "model": request.body["model"],
-        "content": content,
-        "stop_reason": "tool_use" if reply.calls else "end_turn",
-        "usage": {**usage, "output_tokens": 9},
-    }
-
-
 @contextmanager
 def provider_api(model, context=10**9):
-    """Serves `model`, a function from a Request to a Reply. The server has `url` and `requests`."""
+    """Serves `model`, a function from a Request to a Reply.
+
+    The server has `url`, `requests`, the `faults` that it found, and `pages`: JSON for other paths.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.model, server.context, server.requests = model, context, []
+        server.model, server.context = model, context
+        server.requests, server.faults, server.pages = [], [], {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
