@@ -136,7 +136,7 @@ def test_forget_erases_one_conversation_or_the_idle_ones(keeper, home):
 @pytest.mark.parametrize(
     ("arguments", "exit_code", "cause"),
     [
-        (["window", "nobody"], 1, "no conversation 'nobody'; recent ids: 'c'"),
+        (["window", "nobody"], 1, "no conversation 'nobody'"),
         (["export", "nobody"], 1, "no conversation 'nobody'"),
         (["records", "nobody"], 1, "no conversation 'nobody'"),
         (["forget", "nobody"], 1, "no conversation 'nobody'"),

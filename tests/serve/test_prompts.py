@@ -7,6 +7,7 @@ from mcp.shared.exceptions import MCPError
 
 from support.chat import assistant, lines, spans, step, user
 from support.stdio import serving
+from windowkeeper import Origin
 
 
 def prompt(session, name, **arguments):
@@ -38,7 +39,7 @@ def test_a_handoff_is_resumed_in_another_chat(mode):
 def test_resume_completes_offers_and_never_guesses(keeper):
     keeper.append_messages("a", [user("Weigh crates."), *step("weigh", lines("crate", 900))])
     said = [user("Paint the shed.\x1b[2J"), assistant("Green.")]
-    keeper.follow_window("b", said, host="claude-code", project="/home/ada/garden")
+    keeper.follow_window("b", said, Origin("claude-code", "/home/ada/garden"))
     with serving() as session:
         assert completions(session, "") == ["b", "a"]
         assert completions(session, "garden") == ["b"]

@@ -137,7 +137,7 @@ def test_an_unknown_argument_is_refused(server, tool):
 )
 def test_a_conversation_is_never_guessed(server, name, tool, arguments):
     server.call("append_messages", conversation=name, messages=[user("The secret is 4711.")])
-    with pytest.raises(Refused, match="Recent ids") as refusal:
+    with pytest.raises(Refused, match="recent ids") as refusal:
         server.call(tool, **arguments)
     assert name in str(refusal.value)
     assert "4711" not in str(refusal.value)

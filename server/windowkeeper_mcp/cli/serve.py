@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import re
 import threading
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from windowkeeper import StoreError
+from windowkeeper_mcp.cli.tenant_option import tenant_option
+from windowkeeper_mcp.listening import LOOPBACK, allow_host_option, in_url, listen, parse_address
+from windowkeeper_mcp.tenants import Tenants
 
 if TYPE_CHECKING:
     from windowkeeper import WindowKeeper
-
-
-def _address(_: click.Context, __: click.Parameter, given: str | None) -> tuple[str, int] | None:
-    if given is None:
-        return None
-    match = re.fullmatch(r"(?:([\w.-]+):|\[([\w:.%]+)\]:)?(\d{1,5})", given, re.ASCII)
-    if not match or int(match[3]) > 65535:
-        raise click.BadParameter(f"{given!r}; allowed: such as 8080, 0.0.0.0:8080 or [::1]:8080")
-    return match[1] or match[2] or "127.0.0.1", int(match[3])
 
 
 @click.command()
@@ -31,52 +25,72 @@ def _address(_: click.Context, __: click.Parameter, given: str | None) -> tuple[
     help="`agent` leaves out what only an agent loop needs.",
 )
 @click.option(
+    "--conversation",
+    metavar="ID",
+    help="With --tools agent: show the model only the conversation with exactly this id.",
+)
+@click.option(
     "--http",
     "address",
     metavar="[HOST:]PORT",
-    callback=_address,
+    callback=parse_address,
     help="Serve streamable HTTP at /mcp. HOST is 127.0.0.1 unless given.",
 )
-@click.option(
-    "--allow-host",
-    multiple=True,
-    metavar="NAME",
-    help="Another name by which HTTP clients reach this server.",
-)
-def serve(tools: str, address: tuple[str, int] | None, allow_host: tuple[str, ...]) -> None:
+@allow_host_option
+@tenant_option
+def serve(
+    tools: str,
+    conversation: str | None,
+    address: tuple[str, int] | None,
+    allow_host: tuple[str, ...],
+    tenant: str | None,
+) -> None:
     """Run the MCP server, on stdio unless --http is given.
 
-    HTTP wants the bearer token in WINDOWKEEPER_TOKEN, or else the one that it makes in the home.
+    HTTP wants a bearer token. One from `tenant add` opens that tenant's store. The one in
+    WINDOWKEEPER_TOKEN, or else the one that the server makes in the home, opens the home's own.
     """
+    agent = tools == "agent"
     if allow_host and not address:
         raise click.UsageError("--allow-host needs --http")
+    if conversation is not None and not agent:
+        raise click.UsageError("--conversation needs --tools agent")
+    if tenant is not None and address:
+        raise click.UsageError("--tenant is for stdio: with --http, each token names its tenant")
     import anyio
 
     from windowkeeper import WindowKeeper
+    from windowkeeper_mcp.serve.callers import Callers
     from windowkeeper_mcp.serve.server import build_server
     from windowkeeper_mcp.serve.stdio import serve_stdio
 
-    keeper = WindowKeeper(expires=False)
+    keeper = (
+        WindowKeeper(expires=False) if tenant is None else Tenants().keeper(tenant, expires=False)
+    )
+    if conversation is not None:
+        keeper.find_conversation(conversation)  # refuses a bad id; a good one may be stored later
     threading.Thread(target=_expire, args=[keeper]).start()
-    server = build_server(keeper, agent=tools == "agent")
     if not address:
-        anyio.run(serve_stdio, server)
+        callers = Callers(keeper, reads_sessions=tenant is None)
+        anyio.run(serve_stdio, build_server(lambda _: callers, agent, conversation))
         return
 
-    from windowkeeper_mcp.serve import http
+    from windowkeeper_mcp.guard import Guard, find_token
+    from windowkeeper_mcp.serve.http import callers_by_token, serve_http
 
-    keeper.list_conversations(limit=1)  # makes the home, private, before the token goes into it
-    token, source = http.find_token(keeper.home)
-    host, listener = address[0], http.listen(*address)
-    url = f"http://{http.in_url(host)}:{listener.getsockname()[1]}/mcp"
-    click.echo(f"Serving {url} with the bearer token in {source}", err=True)
-    if host not in http.LOOPBACK:
+    token, source = find_token(keeper)
+    host, listener = address[0], listen(*address)
+    url = f"http://{in_url(host)}:{listener.getsockname()[1]}/mcp"
+    click.echo(f"Serving {url} with the bearer token in {source}, or a tenant's", err=True)
+    if host not in LOOPBACK:
         click.echo("This traffic is not encrypted: put a TLS proxy in front of it.", err=True)
-    http.serve_http(server, listener, token, [host, *allow_host])
+    guard = Guard(keeper, token, [host, *allow_host])
+    guard.look_after_tenants()
+    serve_http(build_server(partial(callers_by_token, guard), agent, conversation), listener, guard)
 
 
 def _expire(keeper: WindowKeeper) -> None:
-    """Erasing rewrites the database, which a host's first request should not wait for."""
+    """In a thread, so that a host's first request does not wait for it."""
     try:
         keeper.expire()
     except StoreError as error:

@@ -14,9 +14,12 @@ from mcp.server.context import ServerRequestContext
 from windowkeeper import InputError, PolicyError, WindowKeeper
 from windowkeeper_mcp import codex
 from windowkeeper_mcp.claude_code.names import CALL_ID
+from windowkeeper_mcp.ids import recent_ids
 
 if TYPE_CHECKING:
     from windowkeeper_mcp.claude_code.bridge import Bridge
+
+Context = ServerRequestContext[Any, Any]
 
 ONLY_STORED = (
     "This changes only the stored copy: windowkeeper cannot shrink the host's live window from "
@@ -31,8 +34,9 @@ _HOSTS = re.compile(r"(?i)claude-(?:ai|code)|codex|cursor|visual studio code|gem
 class Callers:
     """Only a call's own `_meta` names a caller. The environment goes stale, and HTTP shares it."""
 
-    def __init__(self, keeper: WindowKeeper) -> None:
+    def __init__(self, keeper: WindowKeeper, reads_sessions: bool = True) -> None:
         self.keeper = keeper
+        self._reads_sessions = reads_sessions  # the ones saved on this machine are no tenant's
         self.bridge: Bridge | None = None
         self._opening = threading.Lock()
 
@@ -47,11 +51,16 @@ class Callers:
     def conversation(self, meta: Mapping[str, Any]) -> str | None:
         if self.bridge:
             return self.bridge.caller(meta)
-        return codex.calling_conversation(self.keeper, meta)
+        return codex.calling_conversation(self.keeper, meta) if self._reads_sessions else None
 
-    def of(self, context: ServerRequestContext[Any]) -> Caller:
+    def catch_up(self, conversation: str) -> None:
+        if self._reads_sessions:
+            codex.catch_up(self.keeper, conversation)
+
+    def of(self, context: Context) -> Caller:
         client = context.session.client_params
-        return Caller(self, context.meta or {}, client.client_info.name if client else "")
+        name = client.client_info.name if client else ""
+        return Caller(self, context.meta or {}, name, over_stdio=context.request is None)
 
 
 @dataclass(frozen=True)
@@ -59,10 +68,17 @@ class Caller:
     callers: Callers
     meta: Mapping[str, Any]
     client: str
+    over_stdio: bool
 
     @cached_property
     def conversation(self) -> str | None:
         return self.callers.conversation(self.meta)
+
+    def with_recent_ids(self, fault: str) -> str:
+        """Only over stdio: an HTTP client may pass its errors on to other people."""
+        if not self.over_stdio:
+            return fault
+        return f"{fault}; {recent_ids(self.callers.keeper)}"
 
     def compact_window(self, run: Callable[[], object], given: Mapping[str, Any]) -> object:
         """An agent loop gets the plain reply. A host's model is also told what it achieved."""

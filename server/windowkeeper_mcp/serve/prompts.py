@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.to_thread
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from windowkeeper import (
@@ -21,10 +20,9 @@ from windowkeeper import (
     WindowKeeperError,
     valid_text,
 )
-from windowkeeper_mcp import codex
+from windowkeeper_mcp.serve.callers import Caller, Callers, Context
 
-Context = ServerRequestContext[Any]
-Calling = Callable[[Mapping[str, Any]], str | None]
+Outcome = TypeVar("Outcome")
 
 RECENT = 500  # conversations that a search by title looks through
 COMPLETIONS = 100  # the most that the protocol allows
@@ -58,34 +56,40 @@ NOTE = (
 )
 
 
-def prompt_handlers(keeper: WindowKeeper, agent: bool, calling: Calling) -> dict[str, Any]:
-    """Keyword arguments for the SDK's Server. `calling` names the caller's own conversation."""
+def prompt_handlers(
+    callers_of: Callable[[Context], Callers], agent: bool, is_bound: bool
+) -> dict[str, Any]:
+    """Keyword arguments for the SDK's Server.
+
+    The prompts carry work from one conversation to another, so a bound server has none.
+    """
+    prompts = {} if is_bound else PROMPTS
 
     async def list_prompts(_context: Context, _params: Any) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=list(PROMPTS.values()))
+        return types.ListPromptsResult(prompts=list(prompts.values()))
 
     async def get_prompt(
         context: Context, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
         def write() -> str:
-            given = _checked(params.name, params.arguments or {})
+            given = _checked(prompts, params.name, params.arguments or {})
+            caller = callers_of(context).of(context)
             if params.name == "resume":
-                return _resume(keeper, **given)
-            return _handoff_by_reply(calling(context.meta or {})) if agent else _handoff_by_tool()
+                return _resume(caller, **given)
+            return _handoff_by_reply(caller.conversation) if agent else _handoff_by_tool()
 
-        try:
-            text = await anyio.to_thread.run_sync(write)
-        except WindowKeeperError as error:
-            raise MCPError(types.INVALID_PARAMS, valid_text(str(error))) from None
+        text = await _in_thread(write)
         message = types.PromptMessage(role="user", content=types.TextContent(text=text))
         return types.GetPromptResult(messages=[message])
 
     async def complete(
-        _context: Context, params: types.CompleteRequestParams
+        context: Context, params: types.CompleteRequestParams
     ) -> types.CompleteResult:
         found = []
-        if (getattr(params.ref, "name", ""), params.argument.name) == ("resume", "conversation"):
-            found = await anyio.to_thread.run_sync(_matching, keeper, params.argument.value)
+        wanted = (getattr(params.ref, "name", ""), params.argument.name)
+        if prompts and wanted == ("resume", "conversation"):
+            typed = params.argument.value
+            found = await _in_thread(lambda: _matching(callers_of(context).keeper, typed))
         ids = [match.conversation for match in found[:COMPLETIONS]]
         completion = types.Completion(values=ids, total=len(found), has_more=len(found) > len(ids))
         return types.CompleteResult(completion=completion)
@@ -93,10 +97,20 @@ def prompt_handlers(keeper: WindowKeeper, agent: bool, calling: Calling) -> dict
     return {"on_list_prompts": list_prompts, "on_get_prompt": get_prompt, "on_completion": complete}
 
 
-def _checked(name: str, arguments: Mapping[str, str]) -> dict[str, str]:
-    if name not in PROMPTS:
-        raise InputError(f"there is no prompt {name!r:.60}; prompts: {', '.join(PROMPTS)}")
-    known = [argument.name for argument in PROMPTS[name].arguments or []]
+async def _in_thread(work: Callable[[], Outcome]) -> Outcome:
+    try:
+        return await anyio.to_thread.run_sync(work)
+    except WindowKeeperError as error:
+        raise MCPError(types.INVALID_PARAMS, valid_text(str(error))) from None
+
+
+def _checked(
+    prompts: Mapping[str, types.Prompt], name: str, arguments: Mapping[str, str]
+) -> dict[str, str]:
+    if name not in prompts:
+        offered = ", ".join(prompts) or "none"
+        raise InputError(f"there is no prompt {name!r:.60}; prompts: {offered}")
+    known = [argument.name for argument in prompts[name].arguments or []]
     if unknown := sorted(arguments.keys() - known):
         allowed = ", ".join(known) or "none"
         raise InputError(f"{name}: there is no argument {unknown[0]!r:.60}; allowed: {allowed}")
@@ -134,7 +148,8 @@ def _way_back(conversation: str) -> str:
     return f"tell me to run windowkeeper's `resume` prompt in the new chat, with `{conversation}`."
 
 
-def _resume(keeper: WindowKeeper, conversation: str = "", budget_tokens: str = "") -> str:
+def _resume(caller: Caller, conversation: str = "", budget_tokens: str = "") -> str:
+    keeper = caller.callers.keeper
     try:
         budget = int(budget_tokens.replace(",", "") or RESUME_BUDGET)
     except ValueError:
@@ -142,11 +157,11 @@ def _resume(keeper: WindowKeeper, conversation: str = "", budget_tokens: str = "
         raise InputError(f"resume: {fault}") from None
     if conversation:
         try:
-            codex.catch_up(keeper, conversation)
+            caller.callers.catch_up(conversation)
             return keeper.resume(conversation, budget)
-        except NotFoundError:
+        except NotFoundError as error:
             if not _matching(keeper, conversation):
-                raise
+                raise NotFoundError(caller.with_recent_ids(str(error))) from None
     # Even a single match is only offered: a guess could bring in another project's text.
     ids = "; ".join(map(_offer, _matching(keeper, conversation)[:5])) or "the store is empty"
     raise InputError(f"resume: give a conversation's id. Matching {conversation!r:.60}: {ids}")

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import base64
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NoReturn
 
 import anyio.to_thread
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from windowkeeper import InputError, Page, WindowKeeper, WindowKeeperError, valid_text
+from windowkeeper import InputError, NotFoundError, Page, WindowKeeperError, valid_text
 from windowkeeper_mcp.claude_code import names as plugin
 from windowkeeper_mcp.replies import to_json
-from windowkeeper_mcp.serve.callers import Caller, Callers
+from windowkeeper_mcp.serve.callers import Caller, Callers, Context
 from windowkeeper_mcp.serve.prompts import prompt_handlers
 from windowkeeper_mcp.serve.tools import TOOLS, Tool
 
@@ -29,30 +29,32 @@ MOD_DOOR = types.Tool(
 )
 
 
-def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
-    tools = {t.name: t for t in TOOLS if not agent or t.agent_arguments is not None}
-    is_plugins = os.environ.get(plugin.VARIABLE) == plugin.HOST
-    definitions = [_definition(tool, agent) for tool in tools.values()]
+def build_server(
+    callers_of: Callable[[Context], Callers], agent: bool = False, bound_to: str | None = None
+) -> Server[Any]:
+    """`callers_of` leads from a request to its store. `bound_to` is the one conversation shown."""
+    tools = {tool.name: tool for tool in TOOLS}
+    if agent:
+        tools = {t.name: t.for_agent(bound_to) for t in TOOLS if t.agent_arguments}
+    is_plugins = os.environ.get(plugin.VARIABLE) == plugin.HOST and bound_to is None
+    definitions = [_definition(tool) for tool in tools.values()]
     listing = types.ListToolsResult(tools=[*definitions, MOD_DOOR] if is_plugins else definitions)
-    callers = Callers(keeper)
 
-    async def list_tools(
-        _context: ServerRequestContext[Any], _params: Any
-    ) -> types.ListToolsResult:
+    async def list_tools(_context: Context, _params: Any) -> types.ListToolsResult:
         return listing
 
     async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+        context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         name, given = params.name, params.arguments or {}
 
         def run() -> object:
-            over_stdio = context.request is None
-            if is_plugins and over_stdio and name in (plugin.MOD_TOOL, plugin.HOOK_TOOL):
-                return callers.claude_code.answer(name, given)
+            caller = callers_of(context).of(context)
+            if is_plugins and caller.over_stdio and name in (plugin.MOD_TOOL, plugin.HOOK_TOOL):
+                return caller.callers.claude_code.answer(name, given)
             if name not in tools:
                 raise InputError(f"there is no tool {name!r:.60}; tools: {', '.join(tools)}")
-            return _call(keeper, tools[name], given, agent, callers.of(context))
+            return _call(tools[name], given, caller)
 
         try:
             return await anyio.to_thread.run_sync(lambda: _result(run()))
@@ -66,48 +68,49 @@ def build_server(keeper: WindowKeeper, agent: bool = False) -> Server[Any]:
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        **prompt_handlers(keeper, agent=agent, calling=callers.conversation),
+        **prompt_handlers(callers_of, agent=agent, is_bound=bound_to is not None),
     )
 
 
-def _definition(tool: Tool, agent: bool) -> types.Tool:
-    schema: dict[str, Any] = {"type": "object", "properties": tool.schemas(agent)}
+def _definition(tool: Tool) -> types.Tool:
+    schema: dict[str, Any] = {"type": "object", "properties": tool.schemas()}
     if tool.required:
         schema["required"] = tool.required
-    # An agent cannot ask for `discard`, the one option that erases.
-    hints = {"destructiveHint": False} if agent and "destructiveHint" in tool.hints else tool.hints
+    hints = tool.hints | {"openWorldHint": False} if "destructiveHint" in tool.hints else tool.hints
     return types.Tool(
         name=tool.name,
         title=tool.title,
         description=tool.description,
         input_schema=schema,
-        annotations=types.ToolAnnotations.model_validate(
-            hints | {"openWorldHint": False} if "destructiveHint" in hints else hints
-        ),
+        annotations=types.ToolAnnotations.model_validate(hints),
     )
 
 
-def _call(
-    keeper: WindowKeeper, tool: Tool, given: dict[str, Any], agent: bool, caller: Caller
-) -> object:
-    given = {name: value for name, value in given.items() if value is not None}
-    _check(tool, given, agent)
+def _call(tool: Tool, given: dict[str, Any], caller: Caller) -> object:
+    # To repeat what the server has fixed does no harm.
+    given = {
+        name: value for name, value in given.items() if value not in (None, tool.fixed.get(name))
+    }
+    _check(tool, given)
+    given |= tool.fixed
     needs_one = "conversation" in tool.arguments.model_fields and not given.get("all_conversations")
     if needs_one and "conversation" not in given:
-        given["conversation"] = caller.conversation or _refuse_to_guess(keeper, tool)
-    if tool.name == "compact_window":
-        return caller.compact_window(lambda: tool.run(keeper, **given), given)
-    return tool.run(keeper, **given)
+        given["conversation"] = caller.conversation or _refuse_to_guess(tool, caller)
+    keeper = caller.callers.keeper
+    try:
+        if tool.name == "compact_window":
+            return caller.compact_window(lambda: tool.run(keeper, **given), given)
+        return tool.run(keeper, **given)
+    except NotFoundError as error:
+        if needs_one and not tool.fixed and not keeper.find_conversation(given["conversation"]):
+            raise NotFoundError(caller.with_recent_ids(str(error))) from None
+        raise
 
 
-def _refuse_to_guess(keeper: WindowKeeper, tool: Tool) -> NoReturn:
+def _refuse_to_guess(tool: Tool, caller: Caller) -> NoReturn:
     """A wrong guess would show one project's text to another's model."""
-    recent = keeper.list_conversations(limit=5).conversations
-    ids = ", ".join(f"{found.conversation!r:.200}" for found in recent) or "there are none"
-    raise InputError(
-        f"{tool.name}: this host does not say which conversation is calling, so give "
-        f"`conversation`. Recent ids: {ids}"
-    )
+    fault = "this host does not say which conversation is calling, so give `conversation`"
+    raise InputError(caller.with_recent_ids(f"{tool.name}: {fault}"))
 
 
 def _result(reply: object) -> types.CallToolResult:
@@ -120,9 +123,9 @@ def _result(reply: object) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)])
 
 
-def _check(tool: Tool, given: dict[str, Any], agent: bool) -> None:
+def _check(tool: Tool, given: dict[str, Any]) -> None:
     """The SDK would ignore a misspelt argument. The keeper checks a policy's options."""
-    known = tool.schemas(agent)
+    known = tool.schemas()
     if unknown := [name for name in given if name not in known]:
         fault = f"there is no argument {unknown[0]!r:.60}; allowed: {', '.join(known)}"
         raise InputError(f"{tool.name}: {fault}")

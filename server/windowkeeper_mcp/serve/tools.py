@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -83,10 +83,24 @@ class Tool:
     hints: dict[str, bool] = field(default_factory=lambda: {"readOnlyHint": True})
     # What `--tools agent` shows of the arguments, or None if it leaves the tool out.
     agent_arguments: tuple[str, ...] | None = None
+    shown: tuple[str, ...] | None = None  # the arguments that it takes, if not all
+    fixed: dict[str, Any] = field(default_factory=dict)  # those that the server gives
 
-    def schemas(self, agent: bool = False) -> dict[str, Any]:
+    def schemas(self) -> dict[str, Any]:
         schemas = self.arguments.schemas() | (POLICY_SCHEMAS if self.takes_policy else {})
-        return {name: schemas[name] for name in (agent and self.agent_arguments) or schemas}
+        return schemas if self.shown is None else {name: schemas[name] for name in self.shown}
+
+    def for_agent(self, bound_to: str | None) -> Tool:
+        """The tool as `--tools agent` offers it. Once bound, it reaches no other conversation."""
+        fixed: dict[str, Any] = {}
+        if bound_to is not None:
+            fixed["within" if self.name == ReadElidedTool.name else "conversation"] = bound_to
+            if "all_conversations" in self.arguments.model_fields:
+                fixed["all_conversations"] = False
+        shown = tuple(name for name in self.agent_arguments or () if name not in fixed)
+        # An agent cannot ask for `discard`, the one option that erases.
+        hints = {"destructiveHint": False} if "destructiveHint" in self.hints else self.hints
+        return replace(self, shown=shown, fixed=fixed, hints=hints)
 
     @property
     def required(self) -> list[str]:

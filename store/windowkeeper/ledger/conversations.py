@@ -68,12 +68,8 @@ def find_by_number(db: Connection, number: int) -> Row | None:
 def require(db: Connection, name: str) -> Row:
     if row := find(db, name):
         return row
-    raise NotFoundError(f"there is no conversation {name!r:.200}; {recent_ids(db)}")
-
-
-def recent_ids(db: Connection) -> str:
-    names = ", ".join(f"{row.name!r:.200}" for row in newest(db, 5))
-    return f"recent ids: {names}" if names else "the store is empty"
+    # It names no other: a service may pass this error on to one of its many users.
+    raise NotFoundError(f"there is no conversation {name!r:.200}")
 
 
 def newest(db: Connection, limit: int, before: tuple[str, int] = ("~", 0)) -> list[Row]:
