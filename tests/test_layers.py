@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "step": STORED,
     "recall": {*STORED, "keeper"},  # the model's tool is bound to a keeper
     "transcripts": {*STORED, "step"},
+    "wire": {*STORED, "step", "recall", "keeper"},
     "accounts": {*STORED, "step", "recall", "transcripts"},
 }
 PURE = {"calls", "elide", "formats", "window", "strategies", "hosts"}

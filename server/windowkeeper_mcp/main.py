@@ -12,6 +12,7 @@ from windowkeeper import WindowKeeperError
 # Each command's place under cli/, and its line in `--help`.
 COMMANDS = {
     "serve": ("serve:serve", "Run the MCP server."),
+    "proxy": ("proxy:proxy", "Stand in front of a provider, and manage each call's window."),
     "import": ("import_files:import_files", "Store conversations from files."),
     "compact": ("compact:compact", "Compact a file or a conversation, and say what left."),
     "replay": ("replay:replay", "Show what each strategy would cost and lose on sessions."),

@@ -47,3 +47,4 @@ from windowkeeper.window.policy import (
     every_option as every_option,
 )
 from windowkeeper.window.record import WindowRecord as WindowRecord
+from windowkeeper.wire.tally import Tally as Tally

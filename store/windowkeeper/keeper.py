@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from windowkeeper.accounts import explain, stats
 from windowkeeper.accounts.replay.trials import Replay
@@ -24,7 +24,7 @@ from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreErr
 from windowkeeper.formats.base import Message, to_json
 from windowkeeper.home import find_home
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import conversations, messages, preambles
+from windowkeeper.ledger import conversations, messages, preambles, unmanaged
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals, folder_of
@@ -45,6 +45,9 @@ from windowkeeper.window.outgoing import stored_messages
 from windowkeeper.window.policy import Distill, Policy, Summarizer, build_policy
 from windowkeeper.window.read_backs import is_read_back
 from windowkeeper.window.record import WindowRecord
+
+if TYPE_CHECKING:  # these load an HTTP library, which few callers need
+    from windowkeeper.wire.relay import Relay
 
 DAY = 86_400
 
@@ -132,6 +135,13 @@ class WindowKeeper:
         from anyio.to_thread import run_sync
 
         return await run_sync(partial(self.prepare_request, conversation, request, **arguments))
+
+    def relay(self, options: Mapping[str, Any], door: str = "relay") -> Relay:
+        """`prepare_request` for model calls that come as HTTP requests. Errors name `door`."""
+        from windowkeeper.wire.relay import Relay
+
+        self.policy(None, options, door)
+        return Relay(self, options)
 
     def append_messages(
         self,
@@ -426,6 +436,10 @@ class WindowKeeper:
             if conversation is None:
                 return stats.stats(db, self.home, conversations.newest(db, sys.maxsize))
             return stats.stats(db, self.home, [self._row(db, conversation)])
+
+    def unmanaged_calls(self) -> dict[str, int]:
+        """How many model calls a proxy or an HTTP client has sent on as they came, by reason."""
+        return unmanaged.counts(self.home)
 
     def explain(self, conversation: str) -> explain.Explanation:
         """What the report page shows of a conversation."""
