@@ -36,6 +36,7 @@ from windowkeeper.step.append import Appended, append
 from windowkeeper.step.batch import Batch, OnDifference, Origin
 from windowkeeper.step.compact import Compacted, compact
 from windowkeeper.step.intake import Recent, checked_id, copied, plain, take_messages, take_object
+from windowkeeper.step.model_calls import sent_at
 from windowkeeper.step.prepare import Prepared, prepare
 from windowkeeper.step.request import Request
 from windowkeeper.strategies.admit import Limit
@@ -114,7 +115,13 @@ class WindowKeeper:
         return self._prepare(name, given, policy, options, "prepare_request")
 
     def _prepare(
-        self, name: str, request: Request, given: object, options: Mapping[str, Any], door: str
+        self,
+        name: str,
+        request: Request,
+        given: object,
+        options: Mapping[str, Any],
+        door: str,
+        is_sent: bool = True,
     ) -> Prepared:
         with self._store.reading() as db:
             row = conversations.find(db, name)
@@ -123,7 +130,7 @@ class WindowKeeper:
         if not is_named:
             policy = policy.model_copy(update={"thinking": request.thinking})
         taken = self._recent.take(name, request.messages)
-        batch = request.batch(taken, row.format if row else None, policy)
+        batch = replace(request.batch(taken, row.format if row else None, policy), is_sent=is_sent)
         prepared = prepare(self._store, name, request, batch, policy, self._clock())
         self._expire_daily()
         return prepared
@@ -212,13 +219,23 @@ class WindowKeeper:
         return policy
 
     def get_window(
-        self, conversation: str, *, at: int | None = None, copy: bool = True
+        self,
+        conversation: str,
+        *,
+        at: int | None = None,
+        call: int | str | None = None,
+        copy: bool = True,
     ) -> WindowView:
-        """The messages to send. With `at`, the window as that record left it.
+        """The messages to send: now, as the record `at` left them, or at the model call `call`.
 
         Without `copy` they are the keeper's own objects, which must not be changed.
         """
+        if at is not None and call is not None:
+            raise InputError("get_window: give `at` or `call`, but not both")
         row, window = self._store.snapshot(checked_id(conversation), at)
+        if call is not None:
+            with self._store.reading() as db:
+                window = sent_at(self._store, db, row, call)
         self._store.restore_files(row, window)
         sent = stored_messages(window, row.marks)
         return WindowView(
@@ -327,7 +344,7 @@ class WindowKeeper:
         name = f"{importer.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
         origin = replace(importer.origin_of(transcript), session=None, agent=None)  # only a copy
         request = Request(body, transcript.format, origin=origin)
-        return name, self._prepare(checked_id(name), request, None, options, door)
+        return name, self._prepare(checked_id(name), request, None, options, door, is_sent=False)
 
     def import_file(
         self, path: str | os.PathLike[str], conversation: str | None = None

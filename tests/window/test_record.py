@@ -44,6 +44,7 @@ def test_a_record_says_what_happened(home):
         "stood_down": False,
         "summary": None,
         "note": None,
+        "reason": f"{before - 2000:,} over budget",
     }
 
 
@@ -80,3 +81,26 @@ def test_shortening_a_new_result_is_on_record_and_costs_the_cache_nothing(keeper
     assert (record.elided_observations, record.elided_result_count) == (["tail"], 1)
     assert (record.removed_message_count, record.cache_tokens_rewritten) == (0, 0)
     assert texts(keeper.get_window("c").messages).count("still waiting") < 5
+
+
+def test_a_repeat_names_the_call_that_it_repeats(keeper):
+    keeper.append_messages("c", CHAT.user("Go.") + CHAT.work("a", "b"))
+    keeper.compact_window("c", budget_tokens=10**6)
+    for text, reason in {
+        lines("b"): "repeats the result of call 2",
+        "still waiting\n" * 400: "repeats its own lines",
+    }.items():
+        keeper.append_messages("c", CHAT.exchange("again", text))
+        assert keeper.compact_window("c").record.reason == reason
+
+
+def test_a_cut_under_budget_says_why(home):
+    now = [0]
+    with WindowKeeper(home, clock=lambda: now[0]) as keeper:
+        for name in ("cold", "sliding"):
+            keeper.append_messages(name, CHAT.user("Go.") + CHAT.work(*"abcdefgh"))
+        now[0] = 3600
+        cold = keeper.compact_window("cold", budget_tokens=8000, cache_ttl_seconds=300).record
+        slid = keeper.compact_window("sliding", strategy="sliding_window", keep_recent_turns=2)
+    assert (cold.reason, cold.tokens_before < 8000) == ("the cache was cold", True)
+    assert slid.record.reason == "9 turns, and keep_recent_turns is 2"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -77,6 +77,16 @@ def window_of(db: Connection, row: Row, record: int) -> int:
     if not found:
         raise NotFoundError(f"conversation {row.name!r:.200} has no record {record}")
     return int(found[0])
+
+
+def calls_of(db: Connection, row: Row, parts: Collection[int]) -> dict[int, int]:
+    """The model call that each of these parts came with."""
+    found = db.execute(
+        "SELECT number, iteration FROM parts p JOIN messages m ON m.id = message_id"
+        " WHERE p.conversation_id = ? AND number IN (SELECT value FROM json_each(?))",
+        [row.id, json.dumps(list(parts))],
+    )
+    return dict(found.fetchall())
 
 
 def _record(found: tuple[Any, ...]) -> WindowRecord:

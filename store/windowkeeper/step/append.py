@@ -10,7 +10,7 @@ from typing import NamedTuple
 from windowkeeper import formats
 from windowkeeper.errors import HistoryConflictError, InputError
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import conversations, erasure, losses, messages
+from windowkeeper.ledger import conversations, erasure, losses, messages, model_calls
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.messages import History
@@ -19,6 +19,7 @@ from windowkeeper.step.batch import Batch, Origin
 from windowkeeper.step.changes import Changes, SameShape, changes
 from windowkeeper.step.extend import Report, extend
 from windowkeeper.step.intake import Incoming, check_total
+from windowkeeper.step.model_calls import note_request, note_steps
 from windowkeeper.step.preamble import next_preamble
 from windowkeeper.step.supersede import has_same_shape, ready_to_go_on, supersede, switch_format
 from windowkeeper.window.pieces import Entry
@@ -87,11 +88,14 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
     check_total(row.total - len(gone) + len(given) - changed.new_from)
     is_new = changed.new_from < len(given) or bool(gone)
     # The usage of a retry is stale, and that of another provider is in other tokens.
-    is_stale = (given and not is_new) or has_format not in (None, row.format)
+    is_elsewhere = has_format not in (None, row.format)
+    is_stale = (given and not is_new) or is_elsewhere
     report = Report(None if is_stale else _reported(row, batch), sent.size, row.history_tokens)
     if not (is_new or replacements or report.tokens) and preamble == sent.preamble:
+        note_request(db, (row, sent), batch, now)
         return Stored(row, sent, 0, history)
 
+    before = row, sent
     window, rewinds = sent, changed.kept_until < row.total
     if gone or replacements:
         is_slide = not rewinds and _is_slide(changed.removed, sent)
@@ -131,12 +135,17 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
     row = replace(
         row,
         marks=max(row.marks, sum(one.marks for one in batch.messages)),
-        lost_cache=row.lost_cache or is_edited or is_reframed,
+        lost_cache=row.lost_cache or is_edited or is_reframed or is_elsewhere,
         history_version=row.history_version + 1,
         tokens=after.tokens,
         settled=None,
         updated_at=timestamp(now),
     )
+    if not batch.request and row.kind != "results":
+        note_steps(db, (row, after) if rewinds else before, added, is_before=not rewinds)
+    if report.tokens:
+        model_calls.measure_latest(db, row.id, report.tokens)
+    note_request(db, (row, after), batch, now)
     history = history and _history_after(history, start, gone, coming, given)
     return Stored(conversations.save(db, row), after, len(coming) + len(replacements), history)
 

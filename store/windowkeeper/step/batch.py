@@ -46,3 +46,4 @@ class Batch:
     on_difference: OnDifference = "refuse"
     times: Sequence[float] | None = None  # of each message, in seconds since the epoch
     request: RequestFacts | None = None
+    is_sent: bool = True  # a request that is read from a file goes to no model

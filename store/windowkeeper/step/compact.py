@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from windowkeeper.ledger import conversations, erasure, losses, messages, records, windows
+from windowkeeper.ledger import (
+    conversations,
+    erasure,
+    losses,
+    messages,
+    model_calls,
+    records,
+    windows,
+)
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
@@ -16,7 +24,7 @@ from windowkeeper.step.summarizer import ask_summarizer
 from windowkeeper.strategies import distill, drop, summarize
 from windowkeeper.window.holds import open_turn
 from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest
-from windowkeeper.window.record import Cause, WindowRecord, record_fields
+from windowkeeper.window.record import Cause, WindowRecord, record_fields, repeated
 from windowkeeper.window.revision import Revision, without_paths
 from windowkeeper.window.window import Window
 
@@ -41,8 +49,8 @@ def compact(
     focus: str = "",
     latest: Latest | None = None,
 ) -> Outcome:
-    """Applies a policy, and remembers it."""
-    remembered, latest = policy.model_dump_json(), latest or _latest(store, row)
+    """Applies a policy, and remembers it. Only a request that is being prepared has `latest`."""
+    remembered = policy.model_dump_json()
     cold = isinstance(policy, Distill) and distill.is_cold(window, policy, now)
     # What was decided stands until messages come, or the caller asks for something else.
     question = json.dumps([cold, bool(focus)])
@@ -58,7 +66,7 @@ def compact(
         return carry_out(store, row, window, plan, policy, now, question, latest)
     if row.policy != remembered and row.window_id and open_turn(window.under(policy)):
         with store.writing() as db:
-            row, window = latest(db)
+            row, window = (latest or _latest(store, row))(db)
             row, window = _with_open_thinking(db, row, window.under(policy))
     had_kept = row.window_id and row.options.get("retention") != "discard"
     plan = _plan(window.under(policy), policy, cold, focus)
@@ -102,6 +110,8 @@ def carry_out(
             if not (isinstance(cause, SummarizeOldest) and (revision.note or overtaken)):
                 changes["settled"] = question
         row = conversations.update(db, row, **changes)
+        if latest:
+            model_calls.revise_request(db, row, window)
     store.windows.remember(row, window)
     if record and window.discards:
         store.windows.evict(row.id)
@@ -142,7 +152,8 @@ def _file(
     orphans: list[int],
     now: float,
 ) -> tuple[int, Window, WindowRecord]:
-    fields = record_fields(revision, cause, messages.load_pieces(db, row, orphans))
+    call_of = records.calls_of(db, row, repeated(revision))
+    fields = record_fields(revision, cause, messages.load_pieces(db, row, orphans), call_of)
     window_id, window = store.file(db, row, revision)
     losses.insert(db, row.id, revision)
     record = records.insert(db, row, window_id, now, fields, revision.replaces_preview)

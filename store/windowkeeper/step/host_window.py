@@ -97,7 +97,7 @@ def drop_turns(
 
     def plan(window: Window) -> Revision | None:
         turns = set(filter(is_gone, window.turns))
-        return replace(revise(window, turns), note=note) if turns else None
+        return replace(revise(window, turns), reason=note, note=note) if turns else None
 
     return carry_out(store, *store.snapshot(name), plan, "host", now)[1]
 
@@ -121,7 +121,7 @@ def _store(
             if piece.part.kind == "result" and piece.part.call_id in excerpts
         }
         note = "the host's window had these results as excerpts already"
-        return replace(revise(window, edits={**window.edits, **edits}), note=note)
+        return replace(revise(window, edits={**window.edits, **edits}), reason=note, note=note)
 
     if excerpts:
         carry_out(store, row, window, plan, "host", now)

@@ -41,9 +41,8 @@ def cut(
         for p in pieces
     ):
         return None
-    return replace(
-        made, before=window, after=after, dropped=swept.dropped + made.dropped, note=None
-    )
+    dropped, reason = swept.dropped + made.dropped, "the host compacted its window"
+    return replace(made, before=window, after=after, dropped=dropped, reason=reason, note=None)
 
 
 def has_lost_sight_of(window: Window, path: str) -> bool:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from windowkeeper.window import reasons
 from windowkeeper.window.holds import HOLDS
 from windowkeeper.window.names import distinct
 from windowkeeper.window.pieces import Piece
@@ -47,6 +49,7 @@ class WindowRecord:
     cache_tokens_rewritten: int
     summary: dict[str, Any] | None
     note: str | None  # why nothing changed, where the holds do not say
+    reason: str | None  # why it acted; None in the records of release 0.1.0
 
 
 def newly_elided(revision: Revision) -> list[Piece]:
@@ -55,8 +58,18 @@ def newly_elided(revision: Revision) -> list[Piece]:
     return [p for p in pieces if p.number in after and after[p.number] is not before.get(p.number)]
 
 
-def record_fields(revision: Revision, cause: Cause, orphans: list[Piece]) -> dict[str, Any]:
-    """All but the record's id, conversation and time. `orphans` left since the last record."""
+def repeated(revision: Revision) -> set[int]:
+    """The earlier results that the new edits refer to."""
+    return {n for p in newly_elided(revision) for n in revision.after.edits[p.number].sources}
+
+
+def record_fields(
+    revision: Revision, cause: Cause, orphans: list[Piece], call_of: Mapping[int, int]
+) -> dict[str, Any]:
+    """All but the record's id, conversation and time.
+
+    `orphans` left since the last record. `call_of` has the model call of each `repeated` result.
+    """
     before, after = revision.before, revision.after
     elided = newly_elided(revision)
     dropped = [*orphans, *(piece for turn in revision.dropped for piece in turn.pieces)]
@@ -84,7 +97,22 @@ def record_fields(revision: Revision, cause: Cause, orphans: list[Piece]) -> dic
         "cache_tokens_rewritten": _rewritten(before, after),
         "summary": revision.summary,
         "note": revision.note,
+        "reason": "; ".join(_reasons(revision, cause, bool(orphans), call_of)) or None,
     }
+
+
+def _reasons(
+    revision: Revision, cause: Cause, has_orphans: bool, call_of: Mapping[int, int]
+) -> list[str]:
+    before, after = revision.before, revision.after
+    reason = revision.reason
+    if not reason and (folded := newly_elided(revision)):
+        reason = reasons.repeats([after.edits[piece.number] for piece in folded], call_of)
+    if not reason and isinstance(cause, Policy):
+        reason = reasons.over_budget(before, cause)
+        if not reason and (revision.dropped or revision.held):
+            reason = reasons.many_turns(before, cause)
+    return [text for text in (reason, has_orphans and reasons.ORPHANS) if text]
 
 
 def _chars(window: Window) -> int:

@@ -30,6 +30,7 @@ class Revision:
     pinned: list[str] = field(default_factory=list)
     stood_down: bool = False
     summary: Mapping[str, object] | None = None
+    reason: str | None = None  # why it was made, unless that is repetition or the policy's limit
     note: str | None = None
     replaces_preview: bool = False  # what it cut would never have been sent whole
 

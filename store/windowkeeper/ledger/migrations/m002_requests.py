@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from windowkeeper.ledger.migrations.m002_calls import add_calls
+
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
@@ -37,9 +39,16 @@ TOKENS = [
 ]
 COLUMNS: dict[str, dict[str, type]] = {
     "conversations": {"preamble": str, "session": str, "agent": str},
-    "messages": {"format": str, "moved_to": int, "whole_tokens": int, "lost_cache": int},
+    "messages": {
+        "format": str,
+        "moved_to": int,
+        "left_after": int,
+        "whole_tokens": int,
+        "lost_cache": int,
+    },
     "parts": {"replaces": int},
     "windows": {"format": str},
+    "window_records": {"reason": str},
 }
 # sqlite-utils can declare neither a cascade nor a partial index.
 TABLES = [
@@ -80,3 +89,4 @@ def m002_requests(db: Database) -> None:
     db.table("window_records").add_column("replaces_preview", int, not_null_default=0)
     for statement in [*TABLES, *FACTS, *TOKENS]:
         db.execute(statement)
+    add_calls(db)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from windowkeeper import tuning
 from windowkeeper.strategies.arrival import arrival_edits
 from windowkeeper.strategies.distill.cut import Cut
-from windowkeeper.window import holds
+from windowkeeper.window import holds, reasons
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
 from windowkeeper.window.window import Window
@@ -47,4 +47,6 @@ def distill(
         for t, hold in holds.held_turns(window, policy).items()
         if t.pieces[-1].number in staying
     }
-    return replace(cut, held=held, pinned=holds.pinned_tools(window, policy, held))
+    pinned = holds.pinned_tools(window, policy, held)
+    reason = "the cache was cold" if size <= budget else reasons.near_budget(window, policy)
+    return replace(cut, held=held, pinned=pinned, reason=reason)
