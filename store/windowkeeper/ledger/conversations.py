@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -12,12 +13,14 @@ from windowkeeper.ledger.database import Connection, timestamp
 # Who makes its windows: we do; a host does, and we follow; a host did, and this is a copy of its
 # saved session; or we are shown only its results.
 Kind = Literal["managed", "followed", "saved", "results"]
+SALT_DIGITS = 6  # two tokens in each marker
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     id: int
     name: str
+    salt: str  # random digits that end its folder's name; none if store format 1 made it
     created_at: str
     updated_at: str
     format: str | None
@@ -83,13 +86,15 @@ def idle_since(db: Connection, seconds: float) -> list[Row]:
 
 
 def create(db: Connection, name: str, now: float) -> Row:
-    insert = "INSERT INTO conversations (name, created_at, updated_at) VALUES (?1, ?2, ?2)"
-    db.execute(insert, [name, timestamp(now)])
+    db.execute(
+        "INSERT INTO conversations (name, salt, created_at, updated_at) VALUES (?1, ?2, ?3, ?3)",
+        [name, f"{secrets.randbelow(10**SALT_DIGITS):0{SALT_DIGITS}}", timestamp(now)],
+    )
     return require(db, name)
 
 
 def save(db: Connection, row: Row) -> Row:
-    fixed = ("id", "name", "created_at", "version")
+    fixed = ("id", "name", "salt", "created_at", "version")
     return update(
         db, row, **{f.name: getattr(row, f.name) for f in fields(Row) if f.name not in fixed}
     )
