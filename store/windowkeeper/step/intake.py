@@ -6,7 +6,6 @@ import hashlib
 import json
 import math
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, is_dataclass
@@ -18,13 +17,15 @@ from windowkeeper.formats import Claim, cache_marks, claim_of, format_named, set
 from windowkeeper.formats.base import Format, Message, Part
 from windowkeeper.formats.foreign import ADVICE, refuse_foreign
 from windowkeeper.ledger import bodies
-from windowkeeper.ledger.windows import CACHED
+from windowkeeper.ledger.cache import Cache
 from windowkeeper.window.pieces import Entry
 
 LONGEST_ID = 1000
 LONGEST_TEXT = 50 * 2**20  # characters
 LONGEST_NUMBER = 14_000  # bits; Python spells out no more than 4,300 digits
 MOST_MESSAGES = 100_000
+CACHED_BYTES = 256 * 2**20  # of recent histories
+MESSAGE_BYTES = 1000  # what a message's objects take beside its text
 DEEPEST = 200
 ENVELOPE = 6  # the levels that a format puts around a tool's own JSON
 WHOLE_REPLY = {"role", "content", "model", "usage"}  # Anthropic's; only the first two go back
@@ -38,6 +39,7 @@ class Incoming:
     digest: bytes
     claim: Claim
     marks: int
+    size: int  # about the bytes that it takes in memory
 
     @property
     def body(self) -> bodies.Body:
@@ -54,22 +56,16 @@ class Recent:
     """The whole histories that callers last sent, so that what comes again is only compared."""
 
     def __init__(self) -> None:
-        self._histories: dict[str, list[Incoming]] = {}
-        self._lock = threading.Lock()
+        self._histories: Cache[str, list[Incoming]] = Cache(CACHED_BYTES)
 
     def take(self, conversation: str, messages: Sequence[object]) -> list[Incoming]:
-        taken = take_messages(messages, self._histories.get(conversation, ()))
-        with self._lock:
-            self._histories.pop(conversation, None)
-            self._histories[conversation] = taken
-            if len(self._histories) > CACHED:
-                del self._histories[next(iter(self._histories))]
+        taken = take_messages(messages, self._histories.get(conversation) or ())
+        self._histories.put(conversation, taken, sum([one.size for one in taken]))
         return taken
 
     def forget(self, conversations: list[str]) -> list[str]:
-        with self._lock:
-            for conversation in conversations:
-                self._histories.pop(conversation, None)
+        for conversation in conversations:
+            self._histories.forget(conversation)
         return conversations
 
 
@@ -124,6 +120,7 @@ def _take(given: object, where: str) -> Incoming:
         hashlib.sha256(canonical.encode()).digest()[:16],
         claim_of(message),
         sum(1 for _ in cache_marks.marks(message)),
+        len(canonical) + MESSAGE_BYTES,
     )
 
 

@@ -68,7 +68,7 @@ def next_preamble(db: Connection, row: Row, window: Window, batch: Batch) -> tup
     old = window.preamble
     if not (batch.request or (old.messages and batch.at == 0)):
         return old, 0
-    texts = _system_messages(batch.messages, window.format)
+    texts = system_messages(batch.messages, window.format)
     opening = len(texts)
     if batch.request:
         texts += batch.request.fields
@@ -84,7 +84,7 @@ def request_fields(request: Mapping[str, Any], format: Format) -> list[preambles
     return [RequestField(bodies.valid_text(_as_text(value))) for value in values if value]
 
 
-def _system_messages(taken: Sequence[Incoming], format: Format) -> list[preambles.Text]:
+def system_messages(taken: Sequence[Incoming], format: Format) -> list[preambles.Text]:
     """The system and developer messages that open a history."""
     texts: list[preambles.Text] = []
     for index, one in enumerate(taken):

@@ -30,9 +30,15 @@ class Prepared:
 
 
 def prepare(
-    store: Store, name: str, request: Request, batch: Batch, policy: Policy, now: float
+    store: Store,
+    name: str,
+    request: Request,
+    batch: Batch,
+    policy: Policy,
+    now: float,
+    copy: bool = True,
 ) -> Prepared:
-    """`batch` has all of the request's messages."""
+    """`batch` has the whole request. Without `copy`, unedited messages are the batch's own."""
     stored = append(store, name, batch, now)
 
     def latest(db: Connection) -> tuple[Row, Window]:
@@ -51,5 +57,5 @@ def prepare(
     sent = [*given[:opening], *messages_of(window, spelling)]
     prepared = dict(request.body)
     if isinstance(prepared[request.key], list | tuple) or sent != given:  # a bare text stays one
-        prepared[request.key] = copied(sent)
+        prepared[request.key] = copied(sent) if copy else sent
     return Prepared(prepared, window.tokens, not is_over(window, policy), record)
