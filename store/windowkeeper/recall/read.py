@@ -16,6 +16,9 @@ from windowkeeper.tokens import head
 
 PAGE_CHARACTERS = 24_000
 PAGE_TOKENS = 8_000
+PAGE_LINES = 1_900  # opencode cuts a result at 2,000
+SMALLEST_PAGE = 1_000  # bytes
+REST_BYTES = 100  # of the marker that ends a page, without its path
 MATCH_CONTEXT = 300  # characters on each side of a match in a long line
 MATCHES_IN_A_LINE = 5
 _CURSOR = re.compile(r"(\d{1,12}):(\d{1,12})")
@@ -36,9 +39,15 @@ class Page:
 
 
 def read_elided(
-    store: Store, path: str, pattern: str | None, cursor: str | None, within: str | None
+    store: Store,
+    path: str,
+    pattern: str | None,
+    cursor: str | None,
+    within: str | None,
+    max_bytes: int | None = None,
 ) -> Page:
     span = parse_span(path)
+    room = _room(span, max_bytes)
     with store.reading() as db:
         originals, name = Originals.at(db, store.home, span.path)
         if within is not None and originals.row.name != within:
@@ -48,9 +57,8 @@ def read_elided(
         first, last = _range(originals, name, span)
         start, column = _resume(cursor, first, last)
         lines = _lines(originals, name, start, last)
-        if pattern:
-            return _page(_matches(lines, pattern), 0, Span(span.path, first, last), searching=True)
-        return _page(lines, column, Span(span.path, first, last), searching=False)
+        lines = _matches(lines, pattern) if pattern else lines
+        return _page(lines, column, Span(span.path, first, last), room, searching=bool(pattern))
 
 
 def read_whole(store: Store, path: str, pattern: str | None) -> str | bytes:
@@ -64,6 +72,17 @@ def read_whole(store: Store, path: str, pattern: str | None) -> str | bytes:
         text = io.StringIO(newline="")
         text.writelines(line for _, line in (_matches(lines, pattern) if pattern else lines))
         return text.getvalue()
+
+
+def _room(span: Span, max_bytes: int | None) -> int | None:
+    """The bytes that are left for a page's text."""
+    if max_bytes is None:
+        return None
+    reserved = REST_BYTES + len(span.path.encode(errors="replace"))
+    least = max(SMALLEST_PAGE, 2 * reserved)
+    if type(max_bytes) is not int or max_bytes < least:
+        raise InputError(f"max_bytes is {max_bytes!r:.60}; allowed: a whole number, from {least}")
+    return max_bytes - reserved
 
 
 def _media(originals: Originals, name: str) -> Page:
@@ -134,24 +153,23 @@ def _surroundings(line: str, matches: Iterator[re.Match[str]]) -> str:
     return "".join(stretches) + "…" * (end < len(line))
 
 
-def _page(lines: Iterator[tuple[int, str]], column: int, span: Span, searching: bool) -> Page:
+def _page(
+    lines: Iterator[tuple[int, str]], column: int, span: Span, room: int | None, searching: bool
+) -> Page:
     taken: list[tuple[int, str]] = []
     size = 0
     for number, line in lines:
         start = 0 if taken else column
         taken.append((number, line[start : start + PAGE_CHARACTERS + 1]))
-        if (size := size + len(taken[-1][1])) > PAGE_CHARACTERS:
+        if (size := size + len(taken[-1][1])) > PAGE_CHARACTERS or len(taken) > PAGE_LINES:
             break
     text = "".join(line for _, line in taken)
-    fits = head(text[:PAGE_CHARACTERS], PAGE_TOKENS)
+    fits = "".join(line for _, line in taken[:PAGE_LINES])[:PAGE_CHARACTERS]
+    fits = head(fits.encode()[:room].decode(errors="ignore"), PAGE_TOKENS)
     if fits == text:
         return Page(text or (f"no line of {span} matches" if searching else ""))
     if whole_lines := fits.count("\n"):
         fits, number, column = fits[: fits.rindex("\n") + 1], taken[whole_lines][0], 0
-    elif searching:  # a line of matches is never split
-        fits, number = taken[0][1], taken[0][0] + 1
-        if number > (span.last or 0):
-            return Page(fits)
     else:
         number, column = taken[0][0], column + len(fits)
     cursor = f"{number}:{column}"
