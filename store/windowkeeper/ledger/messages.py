@@ -140,7 +140,11 @@ def supersede(db: Connection, conversation: int, positions: Sequence[int]) -> in
     chosen = f"{_CURRENT} AND position IN (SELECT value FROM json_each(?))"
     values = [conversation, json.dumps(positions)]
     (tokens,) = db.execute(f"SELECT total(tokens) FROM messages WHERE {chosen}", values).fetchone()
-    db.execute(f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {chosen}", values)
+    db.execute(
+        f"UPDATE messages SET superseded = {SUPERSEDED}, left_after = (SELECT history_version"
+        f" FROM conversations WHERE id = conversation_id) WHERE {chosen}",
+        values,
+    )
     return int(tokens)
 
 
