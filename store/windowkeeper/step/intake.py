@@ -9,8 +9,11 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, is_dataclass
+from datetime import datetime
 from enum import Enum
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import Claim, cache_marks, claim_of, format_named, settle_format
@@ -145,9 +148,9 @@ def check_total(messages: int) -> None:
         )
 
 
-def take_object(given: object, where: str) -> dict[str, Any]:
+def take_object(given: object, where: str, is_sdks: bool = False) -> dict[str, Any]:
     try:
-        value = plain(given)
+        value = plain(given, is_sdks=is_sdks)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     if not isinstance(value, dict):
@@ -155,8 +158,11 @@ def take_object(given: object, where: str) -> dict[str, Any]:
     return value
 
 
-def plain(value: Any, depth: int = 0) -> Any:
-    """A copy made of JSON's types and bytes. The SDKs' objects become what the SDKs would send."""
+def plain(value: Any, depth: int = 0, is_sdks: bool = False) -> Any:
+    """A copy made of JSON's types and bytes. The SDKs' objects become what the SDKs would send.
+
+    With `is_sdks`, the value is part of such an object, and may be all that pydantic can write.
+    """
     if isinstance(value, Enum):
         return plain(value.value, depth)
     if isinstance(value, str | bytes):
@@ -167,10 +173,12 @@ def plain(value: Any, depth: int = 0) -> Any:
         raise InputError(f"it is nested more than {DEEPEST} deep")
     if isinstance(value, dict | Mapping):
         if not all(isinstance(key, str) for key in value):
+            if is_sdks:
+                return plain(_as_json(value), depth)
             raise InputError("the keys of an object must be strings")
-        return {key: plain(item, depth + 1) for key, item in value.items()}
+        return {key: plain(item, depth + 1, is_sdks) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, depth + 1) for item in value]
+        return [plain(item, depth + 1, is_sdks) for item in value]
     if isinstance(value, int) and value.bit_length() > LONGEST_NUMBER:
         raise InputError("a number has too many digits for JSON")
     if value is None or isinstance(value, int):
@@ -178,10 +186,19 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float) and math.isfinite(value):
         return value
     if hasattr(value, "model_dump"):
-        return plain(_sent_fields(value), depth)
+        return plain(_sent_fields(value), depth, is_sdks=True)
+    if is_sdks or isinstance(value, datetime):
+        return plain(_as_json(value), depth)
     if is_dataclass(value):
         raise InputError(f"a {type(value).__name__} is no provider's object: {ADVICE}")
     raise InputError(f"{value!r:.60} is not JSON")
+
+
+def _as_json(value: Any) -> Any:
+    try:
+        return to_jsonable_python(value, inf_nan_mode="null")
+    except ValueError:
+        raise InputError(f"{value!r:.60} is not JSON") from None
 
 
 def copied(value: Any) -> Any:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import FORMATS, fits_format, format_named, settle_format
 from windowkeeper.step.batch import Batch, Origin, RequestFacts
-from windowkeeper.step.intake import Incoming, take_object
+from windowkeeper.step.intake import Incoming
 from windowkeeper.step.preamble import request_fields
+from windowkeeper.step.usage import take_usage
 from windowkeeper.window.policy import Policy
 
 # These accept thinking that was signed under another system prompt. Later models do not.
@@ -28,7 +29,7 @@ class Request:
     ) -> None:
         self.body, self.key = body, _messages_key(body, format_name)
         self._named, self._origin = format_name, origin or Origin()
-        self._usage = None if usage is None else take_object(usage, "usage")
+        self._usage = take_usage(usage)
         self._formats = [format for format in FORMATS.values() if format.messages_key == self.key]
 
     @property
@@ -39,14 +40,11 @@ class Request:
             is_text = self.key == "input" and isinstance(given, str)
             return [self._formats[0].user_message(given)] if is_text else given
         contents: list[object] = []
-        for are_parts, items in groupby(
-            given if isinstance(given, list | tuple) else [given], _is_part
-        ):
-            if are_parts:
-                parts = [{"text": item} if isinstance(item, str) else item for item in items]
-                contents.append({"role": "user", "parts": parts})
+        for role, items in groupby(given if isinstance(given, list | tuple) else [given], _role):
+            if role:
+                contents.append(_content(role, items))
             else:
-                contents += items
+                contents += (_content("user", c) if isinstance(c, list) else c for c in items)
         return contents
 
     @property
@@ -76,10 +74,24 @@ class Request:
         return name or (stored and self._formats[0].name)
 
 
-def _is_part(item: object) -> bool:
-    if isinstance(item, Mapping):
-        return "parts" not in item and "role" not in item
-    return not hasattr(item, "parts")
+def _role(item: Any) -> str | None:
+    """Whose a bare part is, as Gemini's SDK takes it. None for a content, or a list of parts."""
+    fields = item if isinstance(item, Mapping) else getattr(item, "__dict__", {})
+    if isinstance(item, list) or "parts" in fields or "role" in fields:
+        return None
+    return "model" if fields.get("function_call") or fields.get("functionCall") else "user"
+
+
+def _content(role: str, items: Iterable[Any]) -> dict[str, Any]:
+    return {"role": role, "parts": list(map(_part, items))}
+
+
+def _part(item: Any) -> Any:
+    if isinstance(item, str):
+        return {"text": item}
+    if hasattr(item, "uri"):  # an uploaded file
+        return {"file_data": {"file_uri": item.uri, "mime_type": item.mime_type}}
+    return item
 
 
 def _messages_key(request: object, format_name: str | None) -> str:

@@ -1,0 +1,25 @@
+"""A report of usage as a caller hands it over: the provider's own, or a framework's."""
+
+from __future__ import annotations
+
+from dataclasses import is_dataclass
+from typing import Any
+
+from windowkeeper.formats import FORMATS
+from windowkeeper.step.intake import take_object
+
+
+def take_usage(given: object) -> dict[str, Any] | None:
+    """The report on the latest call, or None if there is none."""
+    if given is None:
+        return None
+    usage = take_object(given, "usage", is_sdks=True)
+    if "input_tokens" not in usage or not (is_dataclass(given) or "requests" in usage):
+        return usage
+    # A framework calls the whole prompt `input_tokens` at any provider, and adds up a run's calls.
+    match usage:
+        case {"request_usage_entries": [*_, dict(last)]}:
+            usage = last
+        case {"requests": int(calls)} if calls > 1:
+            return None
+    return {format.prompt_key: usage.get("input_tokens") for format in FORMATS.values()}
