@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from windowkeeper.errors import InputError
-from windowkeeper.formats import base, media
+from windowkeeper.formats import base, limits, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
 ROLES: dict[str, Kind] = {"user": "user", "assistant": "reply", "system": "system"}
 OWN_BLOCKS = {"thinking", "redacted_thinking", "image", "document", "search_result", "compaction"}
+# Later calls need the tools that these load, and the files that they upload.
+PINNED = {
+    "compaction",
+    "container_upload",
+    "mcp_tool_listing",
+    "tool_addition",
+    "tool_reference",
+    "tool_removal",
+}
+# The other types of iteration are of a summariser's prompt, or an advisor's.
+OWN_ITERATIONS = ("message", "fallback_message")
 PROMPT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Anthropic(Format):
     name = "anthropic"
+    limits = limits.ANTHROPIC
     preamble_keys = ("tools", "system")
     opens_with_user = True
     results_share_message = True
@@ -25,8 +38,11 @@ class Anthropic(Format):
 
     def claims(self, message: Message) -> bool:
         kinds = base.block_types(message)
-        return "output_config" in message or any(
-            kind in OWN_BLOCKS or kind.endswith(("tool_use", "tool_result")) for kind in kinds
+        if base.has_chunked_thinking(message):
+            kinds.remove("thinking")
+        return bool(message.keys() & {"output_config", "clear_at"}) or any(
+            kind in OWN_BLOCKS or kind in PINNED or kind.endswith(("tool_use", "tool_result"))
+            for kind in kinds
         )
 
     def claims_request(self, request: Mapping[str, Any]) -> bool:
@@ -35,8 +51,15 @@ class Anthropic(Format):
     def read(self, message: Message) -> list[Part]:
         kind = base.role_kind(message, ROLES)
         if kind == "system" and message.get("output_config") and not message.get("content"):
-            return [base.opaque(kind, message["output_config"])]
-        return [_part(block, kind) for block in base.content_blocks(message)]
+            return [base.opaque(kind, message["output_config"], is_setting=True)]
+        parts = [_part(block, kind) for block in base.content_blocks(message)]
+        if kind == "system" and (
+            message.get("output_config") or PINNED & base.block_types(message)
+        ):
+            return [replace(part, pinned=True) for part in parts]
+        if kind == "system" and message.get("clear_at") == "next_user_message":
+            return [replace(part, clears=True) for part in parts]
+        return parts
 
     def rewrite(self, message: Message, index: int, text: str, keep_media: bool) -> Message:
         old = base.content_blocks(message)[index]
@@ -48,13 +71,18 @@ class Anthropic(Format):
 
     def no_result(self, message: Message, call: Part, text: str) -> Message:
         result = {"type": "tool_result", "tool_use_id": call.call_id, "content": text}
+        for block in base.content_blocks(message):
+            if block.get("id") == call.call_id and block.get("toolset_name"):
+                result["toolset_name"] = block["toolset_name"]
         return {"role": "user", "content": [result | {"is_error": True}]}
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
         match usage:
-            case {"iterations": [*_, dict(last)]}:
-                usage = last
-        if base.whole_number(usage, "input_tokens") is None:
+            case {"iterations": [_, *_] as iterations}:
+                entries = (entry for entry in reversed(iterations) if isinstance(entry, dict))
+                own = (entry for entry in entries if entry.get("type", "message") in OWN_ITERATIONS)
+                usage = next(own, usage)
+        if super().prompt_tokens(usage) is None:
             return None
         return sum(base.whole_number(usage, key) or 0 for key in PROMPT_FIELDS)
 
@@ -80,13 +108,17 @@ def _part(block: Block, kind: Kind) -> Part:
         return Part("call", arguments, name or None, call_id, hosted=block_type != "tool_use")
     if kind == "reply" and block_type.endswith("_tool_result"):
         call_id = base.optional_text(block, "tool_use_id")
-        return base.opaque("result", block.get("content"), call_id=call_id, hosted=True)
+        content = block.get("content")
+        loads_tools = isinstance(content, dict) and bool(content.get("tool_references"))
+        return base.opaque("result", content, call_id=call_id, hosted=True, pinned=loads_tools)
     if kind == "reply" and block_type in ("thinking", "redacted_thinking"):
         text = base.optional_text(block, "thinking") or ""
         sealed = base.sealed_tokens(block.get("signature") or block.get("data"))
         return Part("thinking", text, unseen_tokens=max(0, sealed - len(text) // 4))
     if block_type == "text" and not base.field(block, "text", str).strip():
         return Part("blank")  # the API refuses these, though its own replies have them
+    if block_type == "text" and block.get("citations"):
+        return replace(_block(block, kind), cites=True)
     return _block(block, kind)
 
 
@@ -102,10 +134,10 @@ def _block(block: Block, kind: Kind = "result") -> Part:
         case {"type": "image" | "document", "source": {"url": str(link)} | {"file_id": str(link)}}:
             item = media.linked("anthropic", mime, link)
         case _:
-            return base.opaque(kind, block, pinned=block.get("type") == "compaction")
+            return base.opaque(kind, block, pinned=block["type"] in PINNED)
     editable = kind in ("user", "result") and not _is_citable(block)
     if kind == "result" and not editable:
-        return Part(kind, unseen_tokens=item.tokens)
+        return Part(kind, unseen_tokens=item.tokens, fixed_media=(item,))
     return Part(kind, media=(item,), editable=editable)
 
 

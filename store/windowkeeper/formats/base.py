@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import cache_marks
+from windowkeeper.formats.limits import Limits
 from windowkeeper.formats.media import Media, recognised
 
 Message = dict[str, Any]
@@ -35,6 +36,7 @@ class Part:
     call_id: str | None = None
     media: tuple[Media, ...] = ()
     unseen_tokens: int = 0  # what the provider bills beyond the text and the media
+    fixed_media: tuple[Media, ...] = ()  # what no edit can take out; priced in `unseen_tokens`
     editable: bool = False  # its content may be replaced by text
     is_plain_text: bool = False  # a user's text, which may be shortened as a last resort
     hosted: bool = False  # a call or result that the provider runs, inside a model message
@@ -42,18 +44,26 @@ class Part:
     running: bool = False  # a result that leaves its call open
     may_wait: bool = False  # a call that the provider lets stay unanswered
     pinned: bool = False  # the provider needs it in every later request
+    is_reference: bool = False  # only the id of an item that the provider has stored
+    stands_alone: bool = False  # a task or message from another agent, which answers no call
+    clears: bool = False  # a system reminder that the provider hides once the user's side speaks
+    cites: bool = False  # a reply that points at documents by their place in the request
+    is_setting: bool = False  # a system message with no words, which may stand anywhere
     host_text: HostText | None = None
     quotes_user: bool = False  # a result that carries the user's words
 
     @property
     def by_model(self) -> bool:
-        return self.hosted or self.kind in ("reply", "thinking", "call")
+        is_models = self.hosted or self.kind in ("reply", "thinking", "call")
+        return is_models and not self.stands_alone
 
 
 class Format(ABC):
     name: ClassVar[str]
+    limits: ClassVar[Limits]
     messages_key: ClassVar[str] = "messages"  # in a request
     preamble_keys: ClassVar[tuple[str, ...]]  # the fields with the system prompt and the tools
+    prompt_key: ClassVar[str] = "input_tokens"  # in a report of usage
     text_type: ClassVar[str] = "text"  # of a block in a user message
     blocks_key: ClassVar[str] = "content"
     joins_model_messages: ClassVar[bool] = True  # neighbouring model messages are one step
@@ -78,15 +88,15 @@ class Format(ABC):
         """A copy in which the editable part at `index` holds this text."""
 
     @abstractmethod
-    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
-        """The size of the whole prompt, if this is one of the format's usage objects."""
-
-    @abstractmethod
     def tool_definition(self, name: str, description: str, schema: Block) -> Block: ...
 
     @abstractmethod
     def no_result(self, message: Message, call: Part, text: str) -> Message | None:
         """A message that answers a call of `message` with this text, if text can answer it."""
+
+    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
+        """The size of the whole prompt, if this is one of the format's usage objects."""
+        return whole_number(usage, self.prompt_key)
 
     def claims_request(self, request: Mapping[str, Any]) -> bool:
         """Whether its fields beside the messages show that it is in this format."""
@@ -176,6 +186,15 @@ def block_types(message: Message) -> set[str]:
     return {str(block.get("type")) for block in blocks if isinstance(block, dict)}
 
 
+def has_chunked_thinking(message: Message) -> bool:
+    """Mistral's chat messages have `thinking` blocks too, with a list where Claude's have text."""
+    content = message.get("content")
+    return isinstance(content, list) and any(
+        isinstance(b, dict) and b.get("type") == "thinking" and isinstance(b.get("thinking"), list)
+        for b in content
+    )
+
+
 def tool_keys(request: Mapping[str, Any]) -> set[str]:
     tools = request.get("tools")
     listed = tools if isinstance(tools, list | tuple) else []
@@ -202,11 +221,10 @@ def sealed_tokens(encoded: Any) -> int:
 def opaque(kind: Kind, block: Any, **facts: Any) -> Part:
     """A block that we pass through untouched, and count by its JSON."""
     text = to_json(block)
-    unseen = sum(
-        item.tokens if (item := recognised(data)) else sealed_tokens(data)
-        for data in _ENCODED.findall(text)
-    )
-    return Part(kind, _ENCODED.sub("…", text), unseen_tokens=unseen, **facts)
+    encoded = [(data, recognised(data)) for data in _ENCODED.findall(text)]
+    unseen = sum(item.tokens if item else sealed_tokens(data) for data, item in encoded)
+    media = tuple(item for _, item in encoded if item)
+    return Part(kind, _ENCODED.sub("…", text), unseen_tokens=unseen, fixed_media=media, **facts)
 
 
 def text_part(kind: Kind, text: str) -> Part:
@@ -221,7 +239,9 @@ def result_of(inner: Sequence[Part], **facts: Any) -> Part:
         "\n".join(part.text for part in editable if not part.media),
         media=tuple(item for part in editable for item in part.media),
         unseen_tokens=sum(p.unseen_tokens + len(p.text) // 3 for p in inner if not p.editable),
+        fixed_media=tuple(item for part in inner for item in part.fixed_media),
         editable=bool(editable) or not inner,
+        pinned=any(part.pinned for part in inner),
         **facts,
     )
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from windowkeeper.errors import InputError
-from windowkeeper.formats import base, media
+from windowkeeper.formats import base, limits, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
+from windowkeeper.tokens import count_tokens
 
 ROLES: dict[str, Kind] = {"user": "user", "model": "reply", "tool": "user", "function": "user"}
 CAMEL_CASE = {
@@ -23,12 +24,17 @@ CAMEL_CASE = {
     "prompt_token_count": "promptTokenCount",
 }
 SHORT_ERROR = 400  # characters up to which an error stays beside a shortened output
+REQUIRED = ("url", "current_url", "safety_acknowledgement")  # of a response, by computer use
+WRAPPING = 4  # tokens of the object around a text
+NOTE = "note"  # the key for markers that are added to a response which stays whole
 
 
 class Gemini(Format):
     name = "gemini"
+    limits = limits.GEMINI
     messages_key = "contents"
     preamble_keys = ("tools", "systemInstruction", "system_instruction")
+    prompt_key = "promptTokenCount"
     opens_with_user = True
     blocks_key = "parts"
     results_share_message = True
@@ -48,11 +54,7 @@ class Gemini(Format):
         if key is None:
             return self.with_block(message, index, {"text": text})
         result = {k: v for k, v in old[key].items() if keep_media or k != "parts"}
-        response = result.get("response") or {}
-        result["response"] = {_text_key(response) or "output": text}
-        if "error" in response and "error" not in result["response"]:
-            short = len(base.to_json(response["error"])) <= SHORT_ERROR
-            result["response"]["error"] = response["error"] if short else "see output"
+        result["response"] = _rewritten(result.get("response") or {}, text, keep_media)
         return self.with_block(message, index, {**old, key: result})
 
     def no_result(self, message: Message, call: Part, text: str) -> Message:
@@ -73,7 +75,7 @@ class Gemini(Format):
         return {**first, "parts": first["parts"] + second["parts"]}
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
-        return base.whole_number(_camel(usage), "promptTokenCount")
+        return super().prompt_tokens(_camel(usage))
 
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         declaration = {"name": name, "description": description, "parametersJsonSchema": schema}
@@ -94,6 +96,31 @@ def _text_key(response: Block) -> str | None:
     """The key of a response that is just one text."""
     keys = list(response)
     return keys[0] if len(keys) == 1 and isinstance(response[keys[0]], str) else None
+
+
+def _text_of(response: Block) -> str:
+    key = _text_key(response)
+    return base.to_json(response) if key is None else str(response[key])
+
+
+def _rewritten(response: Block, text: str, keep_media: bool) -> Block:
+    key, whole = _text_key(response), _text_of(response)
+    if key and key not in REQUIRED:
+        return {key: text}
+    # A `$ref` names one of the attached parts, and is refused without it.
+    may_stay = NOTE not in response and (keep_media or '"$ref"' not in whole)
+    if may_stay and text.startswith(f"{whole}\n"):
+        return {**response, NOTE: text.removeprefix(f"{whole}\n")}
+    return {"output": text, **_lasting_fields(response)}
+
+
+def _lasting_fields(response: Block) -> Block:
+    """What stays beside a shortened output."""
+    fields = {key: response[key] for key in REQUIRED if key in response}
+    if "error" in response and _text_key(response) is None:
+        is_short = len(base.to_json(response["error"])) <= SHORT_ERROR
+        fields["error"] = response["error"] if is_short else "see output"
+    return fields
 
 
 def _signed_part(block: Block, kind: Kind) -> Part:
@@ -125,15 +152,15 @@ def _part(block: Block, kind: Kind) -> Part:
 
 def _result(result: Block) -> Part:
     response = base.field(result, "response", dict) if "response" in result else {}
-    key = _text_key(response)
+    lasting = _lasting_fields(response)
     attached = base.objects(result, "parts") if "parts" in result else []
     return Part(
         "result",
-        base.to_json(response) if key is None else response[key],
+        _text_of(response),
         base.optional_text(result, "name"),
         base.optional_text(result, "id"),
         tuple(item for part in attached if (item := _media(_camel(part)))),
-        unseen_tokens=4,  # the object around the text
+        unseen_tokens=WRAPPING + (count_tokens(base.to_json(lasting)) if lasting else 0),
         editable=True,
         is_error=bool(response.get("error")),
     )

@@ -11,6 +11,8 @@ from typing import Literal
 
 import imagesize
 
+from windowkeeper.tokens import count_tokens
+
 Provider = Literal["openai", "anthropic", "gemini"]
 
 SUFFIXES = {
@@ -36,6 +38,9 @@ GEMINI_IMAGE_TOKENS = {"LOW": 280, "MEDIUM": 560, "HIGH": 1120, "ULTRA_HIGH": 22
 ANTHROPIC_IMAGE_CAP = 4784
 ANTHROPIC_LONGEST_EDGE = 2576
 SOUND_BYTES_PER_TOKEN = 500  # 32 tokens a second at 128 kbit/s
+OPENAI_PATCHES, OPENAI_ORIGINAL_PATCHES = 1536, 10_000
+PACKED_BYTES_PER_TOKEN = 16  # of a file that we cannot read, such as a .docx or .xlsx
+SAMPLE = 200_000  # bytes of a text file that are counted; the rest is taken to be like them
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*,")
 
@@ -46,6 +51,11 @@ class Media:
     data: str | bytes  # base64 or raw; for a link, the URL or the file's id
     tokens: int
     is_link: bool = False
+    edge: int = 0  # an image's longer one in pixels, if known
+
+    @property
+    def sent_bytes(self) -> int:
+        return len(self.data) if isinstance(self.data, str) else ceil(len(self.data) * 4 / 3)
 
     @property
     def noun(self) -> str:
@@ -63,13 +73,21 @@ def embedded(provider: Provider, mime: str, data: str | bytes, detail: str = "")
     """Media sent inside the message, as bytes, base64 or a data URL."""
     if isinstance(data, str) and (url := _DATA_URL.match(data)):
         mime, data = url[1], data[url.end() :]
-    return Media(mime, data, _price(provider, mime, _decoded(data), detail))
+    content = _decoded(data)
+    if not mime.startswith("image"):
+        return Media(mime, data, _file_tokens(provider, mime, content))
+    width, height = imagesize.get(io.BytesIO(content))
+    if min(width, height) <= 0:
+        return Media(mime, data, _image_tokens(provider, *UNKNOWN_SIZE, detail))
+    return Media(
+        mime, data, _image_tokens(provider, width, height, detail), edge=max(width, height)
+    )
 
 
 def linked(provider: Provider, mime: str, link: str, detail: str = "") -> Media:
     if link.startswith("data:"):
         return embedded(provider, mime, link, detail)
-    return Media(mime, link, _price(provider, mime, b"", detail), is_link=True)
+    return Media(mime, link, embedded(provider, mime, b"", detail).tokens, is_link=True)
 
 
 def recognised(encoded: str) -> Media | None:
@@ -87,16 +105,18 @@ def _decoded(data: str | bytes) -> bytes:
         return data.encode()
 
 
-def _price(provider: Provider, mime: str, content: bytes, detail: str) -> int:
-    if mime.startswith("image"):
-        width, height = imagesize.get(io.BytesIO(content))
-        width, height = (width, height) if min(width, height) > 0 else UNKNOWN_SIZE
-        return _image_tokens(provider, width, height, detail)
-    if content and mime.startswith(("audio", "video")):
+def _file_tokens(provider: Provider, mime: str, content: bytes) -> int:
+    """Text goes by many types (JSON, XML, source code), so the content says what a file is."""
+    if not content:
+        return PAGE_TOKENS[provider]
+    if mime.startswith(("audio", "video")):
         return ceil(len(content) / SOUND_BYTES_PER_TOKEN)
-    if content and mime.startswith("text"):
-        return ceil(len(content) / 3)
-    return _pages(content) * PAGE_TOKENS[provider]
+    sample = content[:SAMPLE]
+    if content.startswith(b"%PDF") or (mime.endswith("pdf") and b"%PDF-" in sample[:1024]):
+        return _pages(content) * PAGE_TOKENS[provider]
+    if mime.startswith("text") or b"\0" not in sample:
+        return ceil(count_tokens(sample.decode(errors="replace")) * len(content) / len(sample))
+    return max(PAGE_TOKENS[provider], len(content) // PACKED_BYTES_PER_TOKEN)
 
 
 def _image_tokens(provider: Provider, width: int, height: int, detail: str) -> int:
@@ -111,13 +131,12 @@ def _image_tokens(provider: Provider, width: int, height: int, detail: str) -> i
     # The model is unknown here, so take the dearer of OpenAI's tiles and patches.
     scale = min(1, 2048 / max(width, height), 768 / min(width, height))
     tiles = 85 + 170 * ceil(width * scale / 512) * ceil(height * scale / 512)
-    scale = min(1, sqrt(1536 * 32 * 32 / (width * height)))
+    patches = OPENAI_ORIGINAL_PATCHES if detail == "original" else OPENAI_PATCHES
+    scale = min(1, sqrt(patches * 32 * 32 / (width * height)))
     return max(tiles, ceil(width * scale / 32) * ceil(height * scale / 32))
 
 
 def _pages(content: bytes) -> int:
-    if not content.startswith(b"%PDF"):
-        return 1
     import pypdf  # slow to import, and rarely needed
 
     try:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from windowkeeper.formats import base, media
+from windowkeeper.formats import base, limits, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
 ROLES: dict[str, Kind] = {
@@ -16,14 +17,25 @@ ROLES: dict[str, Kind] = {
     "tool": "result",
     "function": "result",
 }
-OWN_KEYS = {"tool_calls", "tool_call_id", "function_call", "reasoning_content", "refusal", "audio"}
+OWN_KEYS = {"tool_calls", "tool_call_id", "function_call", "refusal", "audio"}
+OWN_KEYS |= {"reasoning_content", "reasoning_details"}
 OWN_BLOCKS = {"image_url", "file"}
 THINKING_KEYS = ("reasoning_content", "reasoning")  # as compatible servers call it
+# Gateways carry other providers' thinking, signatures and pictures in these, often more than once.
+VENDOR_KEYS = (
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+    "provider_specific_fields",
+    "images",
+)
 
 
 class OpenAIChat(Format):
     name = "openai-chat"
-    preamble_keys = ("tools", "functions")
+    limits = limits.OPENAI
+    preamble_keys = ("tools", "functions", "response_format")
+    prompt_key = "prompt_tokens"
     joins_model_messages = False
 
     def claims(self, message: Message) -> bool:
@@ -31,6 +43,7 @@ class OpenAIChat(Format):
             (message.get("role") in ("tool", "function") and "parts" not in message)
             or not OWN_KEYS.isdisjoint(message)
             or not OWN_BLOCKS.isdisjoint(base.block_types(message))
+            or base.has_chunked_thinking(message)
         )
 
     def claims_request(self, request: Mapping[str, Any]) -> bool:
@@ -64,9 +77,6 @@ class OpenAIChat(Format):
         answered = {"tool_call_id": call.call_id} if call.call_id else {}
         return {"role": "tool", **answered, "content": text}
 
-    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
-        return base.whole_number(usage, "prompt_tokens")
-
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         function = {"name": name, "description": description, "parameters": schema}
         return {"type": "function", "function": function}
@@ -85,7 +95,27 @@ def _step(message: Message) -> list[Part]:
         parts.append(_call({"function": message["function_call"]}))
     if message.get("tool_calls") is not None:
         parts += map(_call, base.objects(message, "tool_calls"))
-    return [] if silent and all(part.kind == "thinking" for part in parts) else parts
+    if silent and all(part.kind == "thinking" for part in parts):
+        return []
+    holders = [message, *(message.get("tool_calls") or ())]
+    if parts and (fields := [h[key] for h in holders for key in VENDOR_KEYS if h.get(key)]):
+        parts[0] = _with_vendor_fields(parts[0], fields, thoughts)
+    return parts
+
+
+def _with_vendor_fields(part: Part, fields: list[Any], thoughts: list[str]) -> Part:
+    """Counts each text in the fields once, unless it has been counted as a thought."""
+    texts = [text for text in dict.fromkeys(_strings(fields)) if text not in thoughts]
+    rest = base.opaque(part.kind, texts)
+    unseen = part.unseen_tokens + rest.unseen_tokens + len(rest.text) // 4
+    return replace(part, unseen_tokens=unseen, fixed_media=part.fixed_media + rest.fixed_media)
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _strings(item)]
+    return [value] if isinstance(value, str) else []
 
 
 def _call(call: Block) -> Part:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from windowkeeper.formats import base, media
+from windowkeeper.formats import base, limits, media
 from windowkeeper.formats.base import Block, Format, Kind, Message, Part
 
 ROLES: dict[str, Kind] = {
@@ -30,13 +28,18 @@ ANSWERED_CALLS = {
     "shell_call",
     "tool_search_call",
 }
-PINNED = {"compaction", "item_reference", "mcp_list_tools"}
+PINNED = {"compaction", "compaction_summary", "context_compaction", "mcp_list_tools"}
 SETTINGS = ("additional_tools", "configuration_update")  # they hold for all later steps
 HOSTED = {"program", "program_output", "clock_call", "clock_call_output"}
+HOSTED |= {"multi_agent_call", "multi_agent_call_output"}
+# How the ids of stored items begin. A reference with any other id may be to a call.
+REPLY_IDS = ("rs_", "msg_", "ws_", "fs_", "ci_", "ig_", "mcp_")
+OUTPUT_IDS = ("fco_", "ctco_")
 
 
 class OpenAIResponses(Format):
     name = "openai-responses"
+    limits = limits.OPENAI
     text_type = "input_text"
     messages_key = "input"
     preamble_keys = ("tools", "instructions")
@@ -57,7 +60,7 @@ class OpenAIResponses(Format):
         if message.get("type") not in (None, "message"):
             return [_item(message, base.field(message, "type", str))]
         if "id" in message and message.keys() <= {"id", "type"}:
-            return [_item(message, "item_reference")]
+            return [_reference(message)]
         kind = base.role_kind(message, ROLES)
         parts = [_block(block, kind) for block in base.content_blocks(message)]
         # An empty reply is still the item that its reasoning led to.
@@ -82,10 +85,8 @@ class OpenAIResponses(Format):
         }
         if (answer := answers.get(message["type"])) is None:
             return None
-        return {"type": f"{message['type']}_output", "call_id": call.call_id, **answer}
-
-    def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
-        return base.whole_number(usage, "input_tokens")
+        caller = {"caller": message["caller"]} if message.get("caller") else {}
+        return {"type": f"{message['type']}_output", "call_id": call.call_id, **answer, **caller}
 
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         definition = {"name": name, "description": description, "parameters": schema}
@@ -115,15 +116,35 @@ def _item(item: Message, kind: str) -> Part:
             return base.opaque("result", item, name=name, call_id=request, hosted=True)
         case {"type": "image_generation_call", "result": str(data)}:
             return Part("reply", media=(media.embedded("openai", "image/png", data),))
+        case {"type": "item_reference"}:
+            return _reference(item)
+        case {"type": "agent_message"}:
+            return base.opaque("reply", item, stands_alone=True)
+        case {"type": "function_call_output"} if name and not call_id:
+            return replace(_output(item, name, None), stands_alone=True, quotes_user=True)
+        case {"type": "compaction_trigger"}:  # it must stay last, and is no part of a step
+            return base.opaque("system", item)
     hosted = kind in HOSTED or item.get("execution") == "server"
+    changes_tools = kind in ("tool_search_output", *SETTINGS) and bool(item.get("tools"))
+    pinned = kind in PINNED or changes_tools
     if kind.endswith("_output") and (call_id or kind in TEXT_OUTPUTS):
         output = _output(item, name, call_id or base.optional_text(item, "id"))
-        return replace(output, hosted=hosted)
+        return replace(output, hosted=hosted, pinned=pinned)
     if call_id:
         name = name or kind.removesuffix("_call")
         facts = {"hosted": hosted, "may_wait": hosted or kind not in ANSWERED_CALLS}
         return base.opaque("call", item, name=name, call_id=call_id, **facts)
-    return base.opaque("system" if kind in SETTINGS else "reply", item, pinned=kind in PINNED)
+    return base.opaque("system" if kind in SETTINGS else "reply", item, pinned=pinned)
+
+
+def _reference(item: Message) -> Part:
+    """One that may be a call stays until an output shows that it was, since it may be anything."""
+    stored_id = str(item.get("id"))
+    if stored_id.startswith(REPLY_IDS):
+        return base.opaque("reply", item, is_reference=True)
+    if stored_id.startswith(OUTPUT_IDS):
+        return base.opaque("result", item, is_reference=True)
+    return base.opaque("call", item, is_reference=True, may_wait=True)
 
 
 def _output(item: Message, name: str | None, call_id: str | None) -> Part:

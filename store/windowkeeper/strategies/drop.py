@@ -14,7 +14,9 @@ from windowkeeper.window.window import Window
 
 
 def is_over(window: Window, policy: Policy) -> bool:
-    return policy.budget_tokens is not None and window.tokens > policy.budget_tokens
+    """Over the budget, or over one of the provider's other limits."""
+    is_over_budget = policy.budget_tokens is not None and window.tokens > policy.budget_tokens
+    return is_over_budget or bool(window.exceeded)
 
 
 def sliding_window(window: Window, policy: Policy) -> Revision | None:
@@ -44,7 +46,8 @@ def drop_unheld(window: Window, policy: Policy, cut: Callable[[set[Turn]], Revis
         held = holds.held_turns(window, policy, without=[PINS])
     loose = set(window.turns) - held.keys()
     revision = cut(loose) if loose else Revision(window, window)
-    if revision.after is not window and revision.after.size >= window.size:
+    is_lighter = len(revision.after.exceeded) < len(window.exceeded)
+    if revision.after is not window and revision.after.size >= window.size and not is_lighter:
         note = "the edit would not have made the window smaller"
         revision = Revision(window, window, summary=revision.summary, note=note)
     stood_down = stood_down and revision.after is not window

@@ -23,8 +23,11 @@ def system(window: Window, _: Policy) -> list[Turn]:
     def text(parts: Iterable[Part]) -> tuple[str, ...]:
         return tuple(part.text for part in parts)
 
-    turns = [turn for turn in window.turns if turn.speaker == "system"]
-    opening = list(takewhile(lambda turn: turn.speaker == "system", window.turns))
+    def is_lasting(turn: Turn) -> bool:
+        return turn.speaker == "system" and not turn.pieces[0].part.clears
+
+    turns = list(filter(is_lasting, window.turns))
+    opening = list(takewhile(is_lasting, window.turns))
     prompt = {text(piece.part for piece in turn.pieces) for turn in opening}
     prompt |= {text(window.format.read(message)) for message in window.preamble.messages}
     later = {text(piece.part for piece in turn.pieces): turn for turn in turns[len(opening) :]}
@@ -38,8 +41,9 @@ def current_request(window: Window, _: Policy) -> list[Turn]:
     Some loops return screenshots that way, and some add notes of their own inside a tag.
     """
     said = [turn for turn in window.turns if turn.speaker == "user"]
-    worded = [turn for turn in said if any(piece.part.text for piece in turn.pieces)]
-    untagged = (t for t in reversed(worded) if not _IN_A_TAG.fullmatch(t.pieces[-1].part.text))
+    texts = {turn: [p.part.text for p in turn.pieces if not p.part.clears] for turn in said}
+    worded = [turn for turn in said if any(texts[turn])]
+    untagged = (turn for turn in reversed(worded) if not _IN_A_TAG.fullmatch(texts[turn][-1]))
     return list(dict.fromkeys([*islice(untagged, 1), *worded[-1:], *said[-1:]]))
 
 
@@ -84,13 +88,20 @@ def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
 
 
 def provider(window: Window, _: Policy) -> list[Turn]:
-    held = [turn for turn in window.turns if any(piece.part.pinned for piece in turn.pieces)]
+    shown = set(window.reminders)
+    held = [t for t in window.turns if any(p.part.pinned or p in shown for p in t.pieces)]
+    # Of what other agents sent, the first is likely the task, and the last the work in hand.
+    delivered = [turn for turn in window.turns if turn.pieces[0].part.stands_alone]
+    held += delivered[:1] + delivered[-1:]
+    # Until the user speaks, a reference may be to the request.
+    opening = takewhile(lambda turn: turn.speaker != "user", window.turns)
+    held += islice((turn for turn in opening if turn.pieces[0].part.is_reference), 1)
     opened = open_turn(window)
     # Without the message that opens the turn, one that has lost its thinking would be open again.
     held += [turn for turn in opened[:1] if turn.speaker != "model"]
     for before, turn in pairwise(opened):
         # Manual thinking must open the turn, so the step that has it stays behind its request.
-        if before.speaker != "model" and turn.pieces[0].part.kind == "thinking":
+        if before.speaker != "model" and any(piece.is_thinking for piece in turn.pieces):
             held += [before, turn]
         # Words that came with results would open a new turn if the results left.
         if turn.speaker != "model" and any(r.entry is turn.pieces[0].entry for r in before.results):

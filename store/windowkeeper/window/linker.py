@@ -34,6 +34,8 @@ class Linker:
         self._answered: set[int] = set()
         self._step_ends: dict[int, int] = {}
         self._step: int | None = None  # the latest model step
+        self._spoken: int | None = None  # the latest turn that is not a system message
+        self._references: set[int] = set()  # open calls of which we have only an item's id
         self._waiting: set[int] = set()  # hosted calls that the provider is still running
         for piece in pieces:
             self._note(piece)
@@ -64,6 +66,10 @@ class Linker:
                 # No notice may stand among the steps that a hosted call waits through.
                 piece = replace(piece, bond=self._open[min(self._waiting)].turn)
             return self._place_hosted(piece) if part.kind == "result" else piece
+        if part.stands_alone:
+            return piece
+        if part.clears:  # it is about the turn before it, and stays or goes with that
+            return replace(piece, turn=self._spoken or piece.turn)
         if part.kind == "result":
             return self._place_result(piece)
         paired = next((s for s in reversed(siblings) if s.call is not None), None)
@@ -100,6 +106,8 @@ class Linker:
         """The first call that fits, in the nearest step that has one. Ids may repeat or lack."""
 
         def fits(call: Part) -> bool:
+            if call.is_reference or result.is_reference:
+                return not (result.call_id or call.hosted)
             if call.call_id and result.call_id:
                 return call.call_id == result.call_id
             return call.name == result.name if result.name else call.call_id == result.call_id
@@ -108,6 +116,7 @@ class Linker:
         if result.call_id:
             numbers = sorted(self._open_by_id[result.call_id] | self._open_by_id[None])
         fitting = [self._open[number] for number in numbers if fits(self._open[number].part)]
+        fitting = fitting or [self._open[number] for number in sorted(self._references)]
         return next((call for call in fitting if call.turn == fitting[-1].turn), None)
 
     def _name_of_call(self, call_id: str | None) -> str | None:
@@ -118,11 +127,15 @@ class Linker:
 
     def _note(self, piece: Piece) -> None:
         part = piece.part
+        if part.kind != "system":
+            self._spoken = piece.turn
         if piece.by_model:
             self._step, self._step_ends[piece.turn] = piece.turn, piece.number
         if part.kind == "call":
             self._latest_calls[part.call_id] = self._open[piece.number] = piece
             self._open_by_id[part.call_id].add(piece.number)
+            if part.is_reference:
+                self._references.add(piece.number)
             if part.hosted:
                 self._waiting.add(piece.number)
         elif part.kind == "user":
@@ -130,11 +143,14 @@ class Linker:
         elif piece.call is not None:
             self._answered.add(piece.call)
             self._waiting.discard(piece.call)
+            self._references.discard(piece.call)
             if not part.running and (call := self._open.pop(piece.call, None)):
                 self._open_by_id[call.part.call_id].discard(call.number)
 
 
 def piece_tokens(part: Part, is_first: bool) -> int:
+    if part.clears:
+        return 0  # the window counts it, for the one request in which it is shown
     tokens = count_tokens(part.text) + part.unseen_tokens + sum(m.tokens for m in part.media)
     if part.kind == "call":
         return tokens + count_tokens(part.name or "")

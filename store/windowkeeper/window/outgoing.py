@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from operator import attrgetter
 
-from windowkeeper.formats import cache_marks
+from windowkeeper.formats import cache_marks, citations
 from windowkeeper.formats.base import Format, Message
 from windowkeeper.window.mending import mended
 from windowkeeper.window.pieces import Edit, Piece
@@ -37,7 +37,10 @@ def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -
     last: Piece | None = None
     last_user = -1  # the index of the latest message with the user's words
     opening: Message | None = None  # for the next user message
+    unedited = len(items)  # how many messages come before the first edit
     for run in _runs(items):
+        if unedited > len(messages) and _is_edited(run, edits):
+            unedited = len(messages)
         if isinstance(run, Gap):
             notice = format.user_message(run.text)
             if run.seat in ("last user", "both users") and run.text:
@@ -58,7 +61,13 @@ def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -
             opening, last_user = None, len(messages)
         messages.append(message)
         last = run[-1]
+    if (window.gaps or edits) and any(piece.part.cites for piece in window.pieces):
+        return citations.renumbered(messages, unedited, not window.manual_thinking)
     return messages
+
+
+def _is_edited(run: list[Piece] | Gap, edits: Mapping[int, Edit]) -> bool:
+    return isinstance(run, Gap) or any(piece.number in edits for piece in run)
 
 
 def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
@@ -99,16 +108,21 @@ def _runs(items: list[Item]) -> list[list[Piece] | Gap]:
 def _float_system(items: list[Item]) -> list[Item]:
     """Moves a system message past the gap behind it, to where the model speaks next."""
     placed: list[Item] = []
-    waiting: list[Item] = []
+    waiting: list[Piece] = []
     has_begun = False
     for item in items:
-        is_system = isinstance(item, Piece) and item.part.kind == "system"
-        has_begun = has_begun or not is_system
+        if isinstance(item, Piece) and item.part.kind == "system":
+            stays = not has_begun or (item.part.is_setting and not waiting)
+            (placed if stays else waiting).append(item)
+            continue
         if isinstance(item, Piece) and item.by_model:
             placed += waiting
             waiting = []
-        (waiting if is_system and has_begun else placed).append(item)
-    return placed + waiting
+        else:  # this clears a reminder, which the model would be shown again if it moved on
+            waiting = [piece for piece in waiting if not piece.part.clears]
+        placed.append(item)
+        has_begun = True
+    return [*placed, *waiting]
 
 
 def _without_cut_off_thinking(items: list[Item]) -> list[Item]:

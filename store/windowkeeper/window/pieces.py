@@ -61,7 +61,7 @@ class Piece:
 
     @property
     def is_orphan(self) -> bool:
-        return self.call is None and self.part.kind == "result"
+        return self.call is None and self.part.kind == "result" and not self.part.stands_alone
 
     @cached_property
     def outline(self) -> Outline:

@@ -34,6 +34,8 @@ class Turn:
     @cached_property
     def speaker(self) -> Speaker:
         first = self.pieces[0]
+        if first.part.stands_alone:
+            return "host"
         if first.part.kind == "result" and not first.by_model:
             return "orphan"
         if first.part.kind == "system":
@@ -60,7 +62,9 @@ class Turn:
 
     @cached_property
     def overhead(self) -> int:
-        return MESSAGE_OVERHEAD * len({piece.entry for piece in self.pieces})
+        return MESSAGE_OVERHEAD * len(
+            {piece.entry for piece in self.pieces if not piece.part.clears}
+        )
 
 
 def group_turns(pieces: Iterable[Piece]) -> list[Turn]:

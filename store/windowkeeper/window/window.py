@@ -12,9 +12,11 @@ from typing import Literal
 
 from windowkeeper.calls.action import Action
 from windowkeeper.formats.base import Format
-from windowkeeper.tokens import MESSAGE_OVERHEAD
+from windowkeeper.formats.limits import Load, total
+from windowkeeper.tokens import MESSAGE_OVERHEAD, count_tokens
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.deeds import Deed
+from windowkeeper.window.load import BYTES_PER_TOKEN, load_of
 from windowkeeper.window.pieces import Edit, Order, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.preamble import Preamble
@@ -111,7 +113,32 @@ class Window:
     def size(self) -> int:
         """Of the whole prompt, in our tokens."""
         mends = len(self.abandoned_calls) + self.opens_with_call
-        return self.preamble.tokens + self._content_size + MEND * mends
+        reminders = sum(count_tokens(p.part.text) + MESSAGE_OVERHEAD for p in self.reminders)
+        return self.preamble.tokens + self._content_size + reminders + MEND * mends
+
+    @property
+    def reminders(self) -> list[Piece]:
+        """Those that the provider has not cleared yet."""
+        latest = takewhile(lambda p: p.by_model or p.part.kind == "system", reversed(self.pieces))
+        return [piece for piece in latest if piece.part.clears]
+
+    @property
+    def load(self) -> Load:
+        """Of the whole request."""
+        tokens = self.preamble.tokens + sum(gap.tokens for gap in self.gaps)
+        return self._content_load.plus(Load(BYTES_PER_TOKEN * tokens))
+
+    @cached_property
+    def exceeded(self) -> list[str]:
+        """The provider's limits that it is over, tokens aside."""
+        return self.format.limits.exceeded(self.load)
+
+    @cached_property
+    def _content_load(self) -> Load:
+        return self._load_of(self.pieces)
+
+    def _load_of(self, pieces: list[Piece]) -> Load:
+        return total(load_of(p, self.edits.get(p.number), self.format.limits) for p in pieces)
 
     @cached_property
     def _content_size(self) -> int:
@@ -141,7 +168,9 @@ class Window:
         if not self.format.opens_with_user or any(not self.place_of(g.at) for g in self.gaps):
             return False
         step = takewhile(attrgetter("by_model"), self.pieces)
-        return any(piece.part.kind == "call" for piece in step)
+        parts = [piece.part for piece in step]
+        # A `compaction` block stands for the earlier turns itself.
+        return any(part.kind == "call" for part in parts) and not parts[0].pinned
 
     @property
     def tokens(self) -> int:
@@ -169,6 +198,7 @@ class Window:
             self, pieces=pieces, iteration=iteration, calibration=calibration, preamble=preamble
         )
         vars(longer)["_content_size"] = self._content_size + self.size_of(added)
+        vars(longer)["_content_load"] = self._content_load.plus(self._load_of(added))
         vars(longer)["_unanswered_calls"] = _unanswered([*self._unanswered_calls, *added])
         return longer
 
@@ -203,6 +233,7 @@ class Window:
         return call.part.text if call else ""
 
     def size_of(self, pieces: list[Piece]) -> int:
+        pieces = [piece for piece in pieces if not piece.part.clears]
         edits, messages = self.edits, len({piece.entry for piece in pieces})
         content = sum([edits.get(piece.number, piece).tokens for piece in pieces])
         return content + MESSAGE_OVERHEAD * messages
