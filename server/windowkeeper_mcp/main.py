@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from windowkeeper import WindowKeeperError
+from windowkeeper_mcp.cli.flags import in_flags
 
 # Each command's place under cli/, and its line in `--help`.
 COMMANDS = {
@@ -26,6 +27,7 @@ COMMANDS = {
     "report": ("report:report", "Write a page that explains a conversation's window."),
     "export": ("listings:export", "Print everything that was said in a conversation."),
     "forget": ("forget:forget", "Erase conversations."),
+    "tenant": ("tenant:tenant", "Add, list or remove the tenants of an HTTP server."),
     "wrap": ("wrap:wrap", "Run another MCP server and shorten its bulky results."),
     "install": ("install:install", "Register windowkeeper in a host."),
     "uninstall": ("install:uninstall", "Undo `install`. Stored data stays."),
@@ -52,7 +54,8 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except WindowKeeperError as error:
-            raise click.ClickException(str(error)) from error
+            command = self.get_command(ctx, ctx.invoked_subcommand or "")
+            raise click.ClickException(in_flags(str(error), command)) from error
 
 
 @click.group(cls=Commands)

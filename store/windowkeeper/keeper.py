@@ -29,7 +29,7 @@ from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals, folder_of
 from windowkeeper.ledger.store import Store
-from windowkeeper.recall import listings, read, resume, search
+from windowkeeper.recall import listings, read, resume, search, sessions, titles
 from windowkeeper.recall.query import Query
 from windowkeeper.step import admit, host_window
 from windowkeeper.step.append import Appended, append
@@ -435,7 +435,23 @@ class WindowKeeper:
     def find_conversation(self, conversation: str) -> listings.Conversation | None:
         with self._store.reading() as db:
             row = conversations.find(db, checked_id(conversation))
-        return listings.listed(row) if row else None
+            return listings.listed(titles.titled(db, row)) if row else None
+
+    def list_sessions(
+        self, limit: int = 20, *, project: str | None = None, fold: sessions.Fold = "subagents"
+    ) -> list[sessions.Session]:
+        """Conversations as a person counts them, the most recently active first."""
+        with self._store.reading() as db:
+            return sessions.list_sessions(db, max(1, limit), project, fold)
+
+    def conversation_meant(self, typed: str, *, live: bool = False) -> str:
+        """The id that a person means by the start of one, or by a host's own id for a session.
+
+        Of a session that is both live and imported it is the copy that has more of what was said,
+        or with `live` the one that has the records. No other method takes part of an id.
+        """
+        with self._store.reading() as db:
+            return sessions.meant(db, checked_id(typed), live)
 
     def folder_of(self, conversation: str) -> Path | None:
         """Where its files of originals are."""

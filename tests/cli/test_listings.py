@@ -33,7 +33,7 @@ def test_list_shows_the_newest_first_and_says_when_there_are_more(keeper):
     for name in ("older", "newer"):
         keeper.append_messages(name, [user(f"The [bold]{name}[/] job")])
     heading, first, second = run("list").stdout.splitlines()
-    assert heading.split()[:3] == ["id", "format", "messages"]
+    assert heading.split()[:3] == ["id", "active", "messages"]
     assert (first.split()[0], second.split()[0]) == ("newer", "older")
     assert "The [bold]newer[/] job" in first
     limited = run("list", "--limit", "1", "--json")
@@ -100,9 +100,12 @@ def test_a_terminal_gets_no_control_codes(keeper):
 
 
 def test_an_id_can_be_copied_from_a_narrow_terminal(keeper):
-    name = "claude-code:00000000-1111-2222-3333-444444444444:live"
-    keeper.append_messages(name, [user("Move the invoices to Postgres")])
-    assert name.encode() in on_a_terminal("list")
+    said = [user("Move the invoices to Postgres")]
+    keeper.append_messages("customer-" + "1234567890" * 8, said)
+    _, row = on_a_terminal("list").decode().splitlines()
+    assert len(row) <= 80
+    assert said[0]["content"] in row
+    assert parsed("export", row.split()[0]) == said
 
 
 def test_window_prints_now_or_as_a_record_left_it(keeper):
@@ -136,12 +139,12 @@ def test_forget_erases_one_conversation_or_the_idle_ones(keeper, home):
 @pytest.mark.parametrize(
     ("arguments", "exit_code", "cause"),
     [
-        (["window", "nobody"], 1, "no conversation 'nobody'"),
+        (["window", "nobody"], 1, "no conversation 'nobody'; recent ids: 'c'"),
         (["export", "nobody"], 1, "no conversation 'nobody'"),
         (["records", "nobody"], 1, "no conversation 'nobody'"),
         (["forget", "nobody"], 1, "no conversation 'nobody'"),
         (["window", "c", "--at", "9"], 1, "has no record 9"),
-        (["records", "--hold", "tight"], 1, "hold is 'tight'; allowed: system"),
+        (["records", "--hold", "tight"], 1, "--hold is 'tight'; allowed: system"),
         (["records", "--strategy", "distil"], 1, "strategy is 'distil'; allowed: distill"),
         (["records", "--tool", "\udcff"], 1, "lone surrogate"),
         (["read", __file__], 1, "the store holds no"),

@@ -65,6 +65,7 @@ def check(home, released):
         seen = json.loads(json.dumps(everything_in(keeper)).replace(str(home), released["home"]))
     for name in seen.keys() - {"found"}:
         assert all(record.pop("reason") is None for record in seen[name]["records"])
+        del seen[name]["listed"]["session"], seen[name]["listed"]["agent"]  # format 2 adds them
         seen[name]["savings"] = released["seen"][name]["savings"]  # an estimate, which has improved
     assert seen == released["seen"]
 

@@ -65,8 +65,28 @@ def test_the_closest_match_comes_first_whatever_its_age(keeper, search):
     for text in ranked:
         keeper.append_messages("c", step("run", text))
     keeper.append_messages("c", step("run", "retry\nlimit"))
-    keeper.append_messages("c", step("search_history", "Retry Limit"))
+    keeper.append_messages("c", step("read_elided", "Retry Limit"))
     assert [hit.text for hit in search("Retry Limit")] == [*ranked, "Retry Limit"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("mcp__wk__search_history", {"query": "ripe kiwi"}),
+        ("Bash", {"command": "windowkeeper search 'ripe kiwi'"}),
+    ],
+)
+def test_a_search_finds_neither_itself_nor_an_earlier_reply(keeper, search, tool, arguments):
+    keeper.append_messages("c", [user("go"), *step("buy", "a ripe kiwi")])
+    reply = str(keeper.search_history("kiwi", all_conversations=True))
+    assert reply.startswith("a ripe kiwi ")
+    keeper.append_messages("c", [*step(tool, reply, **arguments), step(tool, "", **arguments)[0]])
+    assert [hit.source for hit in search("kiwi")] == ["buy"]
+
+
+def test_another_servers_search_is_found(keeper, search):
+    keeper.append_messages("c", step("browser_search_history", "kiwi recipes"))
+    assert [hit.text for hit in search("kiwi")] == ["kiwi recipes"]
 
 
 def test_words_on_different_lines_are_found_if_no_line_has_them_all(keeper, search):
@@ -160,7 +180,7 @@ def test_the_tool_stays_in_one_conversation_unless_asked(keeper):
     with serving() as session:
         reply = session.call("search_history", query="token", conversation="mine")
         assert "xyz" not in reply
-        assert session.call("read_elided", path=reply.split(" (")[0]) == "token abc"
+        assert session.call("read_elided", path=reply.split(") ")[1]) == "token abc"
         assert "'theirs'" in session.call("search_history", query="xyz", all_conversations=True)
     printed = CliRunner().invoke(main, ["search", "token", "--conversation", "theirs", "--json"])
     assert [hit["text"] for hit in json.loads(printed.output)] == ["token xyz"]

@@ -19,6 +19,8 @@ from windowkeeper import (
 from windowkeeper_mcp.cli.output import STDOUT, harmless, json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.cli.sources import warn_of_damage
+from windowkeeper_mcp.cli.tenant_option import pass_keeper
+from windowkeeper_mcp.ids import meant_for_change
 from windowkeeper_mcp.replies import to_json
 
 DOOR = "windowkeeper compact"
@@ -33,7 +35,10 @@ DOOR = "windowkeeper compact"
     help="Write the window to this file, or with - to standard output.",
 )
 @json_option
-def compact(source: str, output: Path | None, as_json: bool, **options: Any) -> None:
+@pass_keeper
+def compact(
+    keeper: WindowKeeper, source: str, output: Path | None, as_json: bool, **options: Any
+) -> None:
     """Compact a stored conversation or a file, and say what left.
 
     FILE is any file that `import` takes. It is stored first, so that its markers can be read
@@ -43,22 +48,21 @@ def compact(source: str, output: Path | None, as_json: bool, **options: Any) -> 
     is_file = os.path.exists(source) and not os.path.isdir(source)  # noqa: PTH110, PTH112
     if output:
         _check_output(output, Path(source) if is_file else None, as_json)
-    with WindowKeeper() as keeper:
-        if is_file:
-            name, outcome, window = _compact_file(keeper, Path(source), options)
-        else:
-            try:
-                policy = keeper.policy(name := source, options, DOOR)
-            except NotFoundError as error:
-                raise NotFoundError(f"{source!r:.200} is not a file, and {error}") from None
-            outcome = keeper.compact_window(name, policy)
-            window = keeper.get_window(name).messages
-        if output:
-            _write(output, window)
-        if as_json:
-            print_json({"conversation": name, **vars(outcome)})
-        elif output != STDOUT:
-            _report(keeper, name, outcome)
+    if is_file:
+        name, outcome, window = _compact_file(keeper, Path(source), options)
+    else:
+        try:
+            name = meant_for_change(keeper, source, "compact")
+        except NotFoundError as error:
+            raise NotFoundError(f"{source!r:.200} is not a file, and {error}") from None
+        outcome = keeper.compact_window(name, keeper.policy(name, options, DOOR))
+        window = keeper.get_window(name).messages
+    if output:
+        _write(output, window)
+    if as_json:
+        print_json({"conversation": name, **vars(outcome)})
+    elif output != STDOUT:
+        _report(keeper, name, outcome)
 
 
 def _check_output(output: Path, source: Path | None, as_json: bool) -> None:
@@ -108,6 +112,8 @@ def _report(keeper: WindowKeeper, name: str, outcome: Compacted) -> None:
         f"{counted(record.removed_message_count, 'message')} dropped, "
         f"{counted(record.elided_result_count, 'result')} shortened (record {record.id})"
     )
+    if record.reason:
+        click.echo(f"Why: {harmless(record.reason)}.")
     lost = keeper.list_dropped_tools(name, record.id)
     if lost.results:
         rows = [(r.tool, r.how, r.tokens, r.recover_at) for r in lost.results]

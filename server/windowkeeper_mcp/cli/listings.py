@@ -7,35 +7,45 @@ from typing import Any
 
 import click
 
-from windowkeeper import WindowKeeper
-from windowkeeper_mcp.cli.output import json_option, print_json, print_table, print_text
-
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    default=50,
-    show_default=True,
-    help="The most to list.",
+from windowkeeper import Fold, WindowKeeper
+from windowkeeper_mcp.cli.output import (
+    json_option,
+    limit_option,
+    mention_more,
+    print_json,
+    print_table,
+    print_text,
+    terminal_width,
 )
+from windowkeeper_mcp.cli.tenant_option import pass_keeper
+from windowkeeper_mcp.ids import meant, short_id
 
 
 @click.command("list")
+@click.option("--all", "unfolded", is_flag=True, help="Every subagent and copy, by its whole id.")
 @limit_option
 @json_option
-def list_conversations(limit: int, as_json: bool) -> None:
-    """List the conversations, the most recently added to first."""
-    page = WindowKeeper().list_conversations(limit=limit)
+@pass_keeper
+def list_conversations(keeper: WindowKeeper, unfolded: bool, limit: int, as_json: bool) -> None:
+    """List the conversations, the most recently active first.
+
+    A session that is both live and imported shows once. Any command takes an id as it is shown.
+    """
+    fold: Fold = "nothing" if unfolded else "twins" if as_json else "subagents"
+    found = keeper.list_sessions(limit + 1, fold=fold)
+    shown = found[:limit]
     if as_json:
-        print_json(page.conversations)
+        print_json(shown)
+    elif shown:
+        from windowkeeper_mcp.cli.list_table import print_sessions
+
+        ids, width = [one.conversation for one in shown], terminal_width()
+        if width and not unfolded:
+            ids = [short_id(keeper, name) for name in ids]
+        print_sessions(shown, ids, width)
     else:
-        print_table(
-            ["id", "format", "messages", "window tokens", "updated", "title"],
-            [
-                (c.conversation, c.format, c.messages, c.tokens, c.updated_at[:16], c.title)
-                for c in page.conversations
-            ],
-        )
-    _mention_more(page.cursor)
+        click.echo("Nothing is stored yet. `windowkeeper import` stores saved sessions.", err=True)
+    mention_more(len(found) > limit)
 
 
 @click.command()
@@ -47,32 +57,38 @@ def list_conversations(limit: int, as_json: bool) -> None:
 @click.option("--until", metavar="DATE", help="Up to this time, or to the end of this date.")
 @limit_option
 @json_option
-def records(conversation: str | None, as_json: bool, **wanted: Any) -> None:
+@pass_keeper
+def records(keeper: WindowKeeper, conversation: str | None, as_json: bool, **wanted: Any) -> None:
     """List the WindowRecords of one conversation, or of all, newest first."""
-    page = WindowKeeper().list_window_records(conversation, **wanted)
+    name = None if conversation is None else meant(keeper, conversation, live=True)
+    page = keeper.list_window_records(name, **wanted)
     if as_json:
         print_json(page.records)
     else:
+        names = {record.conversation for record in page.records}
+        ids = {name: short_id(keeper, name) if terminal_width() else name for name in names}
+        columns = ["id", "conversation", "call", "strategy", "before", "after", "why"]
         print_table(
-            ["id", "conversation", "call", "strategy", "before", "after", "dropped", "shortened"],
+            [*columns, "dropped", "shortened"],
             [
                 (
-                    *(str(r.id), r.conversation, r.iteration, r.strategy),
-                    *(r.tokens_before, r.tokens_after),
+                    *(str(r.id), ids[r.conversation], r.iteration, r.strategy),
+                    *(r.tokens_before, r.tokens_after, r.reason),
                     *(", ".join(r.dropped_observations), ", ".join(r.elided_observations)),
                 )
                 for r in page.records
             ],
         )
-    _mention_more(page.cursor)
+    mention_more(page.cursor)
 
 
 @click.command()
 @click.argument("span")
 @click.option("--pattern", help="Print only the lines that match this regular expression.")
-def read(span: str, pattern: str | None) -> None:
+@pass_keeper
+def read(keeper: WindowKeeper, span: str, pattern: str | None) -> None:
     """Print the original behind SPAN: path, path:7, path:7-90 or a whole marker."""
-    original = WindowKeeper().read_original(span, pattern)
+    original = keeper.read_original(span, pattern)
     if isinstance(original, str):
         print_text(original)
     elif sys.stdout.isatty():
@@ -84,18 +100,17 @@ def read(span: str, pattern: str | None) -> None:
 @click.command()
 @click.argument("conversation", metavar="ID")
 @click.option("--at", type=int, metavar="RECORD", help="The window as this record left it.")
-def window(conversation: str, at: int | None) -> None:
+@click.option("--call", metavar="N", help="What this model call was sent.")
+@pass_keeper
+def window(keeper: WindowKeeper, conversation: str, at: int | None, call: str | None) -> None:
     """Print the messages that the model is sent, as a JSON array."""
-    print_json(WindowKeeper().get_window(conversation, at=at).messages)
+    name = meant(keeper, conversation, live=True)
+    print_json(keeper.get_window(name, at=at, call=call).messages)
 
 
 @click.command()
 @click.argument("conversation", metavar="ID")
-def export(conversation: str) -> None:
+@pass_keeper
+def export(keeper: WindowKeeper, conversation: str) -> None:
     """Print the ledger's messages as a JSON array."""
-    print_json(WindowKeeper().export(conversation))
-
-
-def _mention_more(cursor: str | None) -> None:
-    if cursor:
-        click.echo("There are more: raise --limit to see them.", err=True)
+    print_json(keeper.export(meant(keeper, conversation)))

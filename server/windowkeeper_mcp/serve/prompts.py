@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -20,6 +21,7 @@ from windowkeeper import (
     WindowKeeperError,
     valid_text,
 )
+from windowkeeper_mcp.ids import names_session
 from windowkeeper_mcp.serve.callers import Caller, Callers, Context
 
 Outcome = TypeVar("Outcome")
@@ -157,14 +159,23 @@ def _resume(caller: Caller, conversation: str = "", budget_tokens: str = "") -> 
         raise InputError(f"resume: {fault}") from None
     if conversation:
         try:
-            caller.callers.catch_up(conversation)
-            return keeper.resume(conversation, budget)
+            name = _meant(keeper, conversation)
+            caller.callers.catch_up(name)
+            return keeper.resume(name, budget)
         except NotFoundError as error:
             if not _matching(keeper, conversation):
                 raise NotFoundError(caller.with_recent_ids(str(error))) from None
     # Even a single match is only offered: a guess could bring in another project's text.
     ids = "; ".join(map(_offer, _matching(keeper, conversation)[:5])) or "the store is empty"
     raise InputError(f"resume: give a conversation's id. Matching {conversation!r:.60}: {ids}")
+
+
+def _meant(keeper: WindowKeeper, typed: str) -> str:
+    """It takes an id as `windowkeeper list` shows it. Any other words are only searched for."""
+    with suppress(InputError):
+        if names_session(keeper, typed, name := keeper.conversation_meant(typed)):
+            return name
+    return typed
 
 
 def _offer(match: Conversation) -> str:
@@ -178,7 +189,7 @@ def _matching(keeper: WindowKeeper, typed: str) -> list[Conversation]:
     words = typed.casefold().split()
     return [
         found
-        for found in keeper.list_conversations(limit=RECENT).conversations
+        for found in keeper.list_sessions(RECENT, fold="twins")
         for text in [f"{found.conversation} {found.title or ''} {found.project or ''}".casefold()]
         if all(word in text for word in words)
     ]

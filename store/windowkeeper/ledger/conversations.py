@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import secrets
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from windowkeeper.errors import NotFoundError
 from windowkeeper.ledger.database import Connection, timestamp
@@ -78,6 +78,54 @@ def require(db: Connection, name: str) -> Row:
 def newest(db: Connection, limit: int, before: tuple[str, int] = ("~", 0)) -> list[Row]:
     order = "WHERE (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?"
     return [Row(*found) for found in db.execute(f"{_SELECT} {order}", [*before, limit])]
+
+
+class Brief(NamedTuple):
+    """What tells whose conversation it is. It is light enough to read for a whole store."""
+
+    name: str
+    host: str | None
+    session: str | None
+    agent: str | None
+    kind: Kind
+    active_at: str
+
+    @property
+    def family(self) -> tuple[str | None, ...]:
+        """What a session's conversations share, its subagents' too."""
+        return (self.host, self.session) if self.session else (self.name,)
+
+
+# A saved session was last active when its last message was said, and not when it was imported.
+_BRIEFS = """
+    SELECT name, host, session, agent, kind, coalesce(CASE WHEN kind = 'saved' THEN (
+        SELECT strftime('%Y-%m-%dT%H:%M:%fZ', m.created_at, 'unixepoch') FROM messages m
+        WHERE conversation_id = c.id AND superseded = 0 ORDER BY position DESC LIMIT 1
+    ) END, updated_at) AS active_at FROM conversations c
+    WHERE {} ORDER BY active_at DESC, id DESC"""
+
+
+def briefs(db: Connection, project: str | None = None) -> list[Brief]:
+    """Of one project or of all, the most recently active first."""
+    found = db.execute(_BRIEFS.format("?1 IS NULL OR project = ?1"), [project])
+    return list(map(Brief._make, found))
+
+
+def starting_with(db: Connection, start: str) -> list[Brief]:
+    """Those whose id starts so, or whose host's own id for the session or subagent does."""
+    starts = " OR ".join(f"instr({column}, ?1) = 1" for column in ("name", "session", "agent"))
+    return list(map(Brief._make, db.execute(_BRIEFS.format(starts), [start])))
+
+
+def first_user_parts(db: Connection, row: Row, limit: int) -> list[int]:
+    """The first texts that were said in the user's name, less any that were erased."""
+    found = db.execute(
+        "SELECT number FROM parts p JOIN messages m ON m.id = message_id"
+        " WHERE p.conversation_id = ? AND kind = 'user' AND block IS NOT NULL AND NOT superseded"
+        " ORDER BY number LIMIT ?",
+        [row.id, limit],
+    )
+    return [number for (number,) in found]
 
 
 def idle_since(db: Connection, seconds: float) -> list[Row]:

@@ -11,6 +11,7 @@ from windowkeeper.errors import InputError
 from windowkeeper.ledger import conversations, losses, records
 from windowkeeper.ledger.database import Connection, timestamp
 from windowkeeper.ledger.losses import Loss
+from windowkeeper.recall.titles import titled
 from windowkeeper.window.holds import HOLDS
 from windowkeeper.window.names import distinct
 from windowkeeper.window.policy import STRATEGIES
@@ -27,6 +28,8 @@ class Conversation:
     updated_at: str
     host: str | None
     project: str | None
+    session: str | None  # the host's own id
+    agent: str | None  # set for a subagent of that session
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,14 @@ class DroppedTools:
 
 def listed(row: conversations.Row) -> Conversation:
     facts = (row.title, row.format, row.total, row.tokens, row.updated_at, row.host, row.project)
-    return Conversation(row.name, *facts)
+    return Conversation(row.name, *facts, row.session, row.agent)
 
 
 def conversation_page(db: Connection, cursor: str | None, limit: int) -> ConversationPage:
     time, _, number = (cursor or "~/0").partition("/")
     rows = conversations.newest(db, limit + 1, (time, _number(number, cursor)))
     cursor = f"{rows[-2].updated_at}/{rows[-2].id}" if len(rows) > limit else None
-    return ConversationPage([listed(row) for row in rows[:limit]], cursor)
+    return ConversationPage([listed(titled(db, row)) for row in rows[:limit]], cursor)
 
 
 def record_page(

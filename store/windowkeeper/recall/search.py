@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +27,9 @@ from windowkeeper.window.read_backs import is_read_back
 INDEXING_SECONDS = 20.0  # then a search scans the rest, so that no client gives up on it
 MOST_TEXTS = 500  # with a match; older ones are not ranked
 LINES_AHEAD = 3  # of one text, before other texts have their turn
+# A search that was run through a shell, and the end of a line that any search gave.
+_SEARCH_COMMAND = re.compile(r"\bwindowkeeper search ")
+_HIT = re.compile(r"; (?:in window|elided|dropped|superseded)[\w ,]*\) .{1,400}\.txt:\d")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Found:
         lines = []
         for hit in self.hits:
             conversation = f"conversation {hit.conversation!r:.200}; " if self.everywhere else ""
-            lines.append(f"{hit.span} ({conversation}{hit.source:.80}; {hit.place}) {hit.text}")
+            lines.append(f"{hit.text}  ({conversation}{hit.source:.80}; {hit.place}) {hit.span}")
         if self.more:
             lines.append("There may be more: narrow the query.")
         return "\n".join(lines) or "No line matches."
@@ -107,7 +111,7 @@ def _ranked(
     for row, piece in texts:
         if stopped := perfect > limit or matched >= max(MOST_TEXTS, limit):
             break
-        matches = heapq.nsmallest(limit + 1, query.matches(piece.part.text))
+        matches = heapq.nsmallest(limit + 1, _matches(piece, query))
         matched += bool(matches)
         is_echo = is_read_back(piece.tool, "", homes=[])
         for index, match in enumerate(matches):
@@ -116,10 +120,32 @@ def _ranked(
             rank = (is_echo, match.fit, *crowding, len(candidates))
             perfect += rank[:-1] == (False, Fit(), False, 0)
             candidates.append(_Candidate(rank, row, piece, match))
+    candidates = _once_for_twins(candidates)
     candidates.sort(key=lambda candidate: candidate.rank)
     if candidates and not candidates[0].match.fit.words_missing:
         candidates = [c for c in candidates if not c.match.fit.words_missing]
     return candidates[:limit], stopped or len(candidates) > limit
+
+
+def _matches(piece: Piece, query: Query) -> Iterable[Match]:
+    """A search finds neither itself, nor an earlier one, nor the copies in that one's reply."""
+    text = piece.part.text
+    if piece.part.kind == "call":
+        is_search = (piece.tool or "").endswith("search_history") or _SEARCH_COMMAND.search(text)
+        return () if is_search else query.matches(text)
+    is_result = piece.part.kind == "result"
+    return (match for match in query.matches(text) if not (is_result and _HIT.search(match.line)))
+
+
+def _once_for_twins(candidates: list[_Candidate]) -> list[_Candidate]:
+    """A line of an imported session is shown only if its live twin lacks it."""
+
+    def place(candidate: _Candidate) -> tuple[str | None, ...]:
+        row = candidate.row
+        return row.host, row.session, row.agent, candidate.match.line.strip()
+
+    live = {place(c) for c in candidates if c.row.session and c.row.kind != "saved"}
+    return [c for c in candidates if c.row.kind != "saved" or place(c) not in live]
 
 
 def _hit(store: Store, db: Connection, query: Query, candidate: _Candidate) -> Hit:
