@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -33,9 +34,16 @@ COMMANDS = {
     "uninstall": ("install:uninstall", "Undo `install`. Stored data stays."),
     "doctor": ("doctor:doctor", "Check the hosts, and show recent failures."),
 }
+# These hand their arguments to another program.
+LAUNCHERS = ("wrap", "run")
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # On Windows click stands in for the shell, and expands globs and variables.
+        expands = not any(name in LAUNCHERS for name in sys.argv[1:2])
+        return super().main(*args, windows_expand_args=expands, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -369,9 +369,13 @@ class WindowKeeper:
         cursor: str | None = None,
         *,
         within: str | None = None,
+        max_bytes: int | None = None,
     ) -> read.Page:
-        """A page of the original behind a marker. `within` refuses other conversations' files."""
-        return read.read_elided(self._store, path, pattern, cursor, within)
+        """A page of the original behind a marker. `within` refuses other conversations' files.
+
+        `max_bytes` bounds the page, with the marker for the rest, in UTF-8.
+        """
+        return read.read_elided(self._store, path, pattern, cursor, within, max_bytes)
 
     def read_original(self, path: str, pattern: str | None = None) -> str | bytes:
         """All of the original behind a marker, unpaged."""
