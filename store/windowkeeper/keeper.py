@@ -24,7 +24,7 @@ from windowkeeper.errors import InputError, NotFoundError, PolicyError, StoreErr
 from windowkeeper.formats.base import Message, to_json
 from windowkeeper.home import find_home
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import conversations, messages, preambles, unmanaged
+from windowkeeper.ledger import conversations, messages, preambles, reports, unmanaged
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection
 from windowkeeper.ledger.originals import Originals, folder_of
@@ -482,6 +482,10 @@ class WindowKeeper:
         """What the report page shows of a conversation."""
         with self._store.reading() as db:
             return explain.explain(self._store, db, self._row(db, conversation))
+
+    def report_path(self, conversation: str | None) -> Path:
+        """Where its page, or the overview, is kept so that erasure reaches it."""
+        return reports.path_of(self.home, conversation)
 
     def export(self, conversation: str) -> list[Message]:
         """The ledger's messages as they were given, less any that were superseded or discarded."""
