@@ -35,10 +35,11 @@ from windowkeeper.step import admit, host_window
 from windowkeeper.step.append import Appended, append
 from windowkeeper.step.batch import Batch, OnDifference, Origin
 from windowkeeper.step.compact import Compacted, compact
-from windowkeeper.step.intake import Recent, checked_id, copied, plain, take_messages, take_object
+from windowkeeper.step.intake import Recent, checked_id, copied, plain, take_messages
 from windowkeeper.step.model_calls import sent_at
 from windowkeeper.step.prepare import Prepared, prepare
 from windowkeeper.step.request import Request
+from windowkeeper.step.usage import take_usage
 from windowkeeper.strategies.admit import Limit
 from windowkeeper.strategies.drop import is_over
 from windowkeeper.transcripts import Transcript, importer
@@ -166,7 +167,7 @@ class WindowKeeper:
         With `at`, the position of the first one, those already stored are skipped. `usage` is the
         provider's report on the latest model step. `host` names the host that wrote them.
         """
-        report = None if usage is None else take_object(usage, "usage")
+        report = take_usage(usage)
         name = checked_id(conversation)
         taken = self._recent.take(name, messages) if at == 0 else take_messages(messages)
         on_difference: OnDifference = "rewind" if rewind else "take system prompt"

@@ -21,7 +21,7 @@ from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
 from windowkeeper.step.summarizer import ask_summarizer
-from windowkeeper.strategies import distill, drop, summarize
+from windowkeeper.strategies import distill, drop, lighten, summarize
 from windowkeeper.window.holds import open_turn
 from windowkeeper.window.policy import Distill, Policy, SlidingWindow, SummarizeOldest
 from windowkeeper.window.record import Cause, WindowRecord, record_fields, repeated
@@ -166,7 +166,8 @@ def _file(
 
 def _plan(window: Window, policy: Policy, cold: bool, focus: str) -> Plan:
     if isinstance(policy, Distill):
-        return partial(distill.distill, policy=policy, cold=cold, focus=focus)
+        by_tokens = partial(distill.distill, policy=policy, cold=cold, focus=focus)
+        return partial(lighten.within_limits, policy=policy, plan=by_tokens)
     if isinstance(policy, SummarizeOldest):
         brief = summarize.write_brief(window, policy)
         answer = ask_summarizer(policy, brief.prompt) if brief else None
