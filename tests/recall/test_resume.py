@@ -67,15 +67,15 @@ def test_the_conversations_own_window_goes_on_as_if_nothing_happened(keeper):
     assert recoverable(keeper, text) == behind
 
 
-def test_its_files_are_rebuilt_and_then_forgotten(keeper, home):
+def test_its_files_are_rebuilt_and_then_forgotten(keeper):
     keeper.append_messages("c", long_chat())
     text = keeper.resume("c", 1000)
     behind = recoverable(keeper, text)
-    shutil.rmtree(home / "1")
+    shutil.rmtree(folder := keeper.folder_of("c"))
     assert keeper.resume("c", 1000) == text
     assert recoverable(keeper, text) == behind
     keeper.forget("c")
-    assert not (home / "1").exists()
+    assert not folder.exists()
     with pytest.raises(NotFoundError):
         keeper.resume("c")
 

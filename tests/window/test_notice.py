@@ -24,9 +24,9 @@ def notices(window):
     return [what for what, _ in MARKER.findall(texts(window))]
 
 
-def test_the_notice_ends_the_message_before_it_and_points_at_the_turns(keeper, home):
+def test_the_notice_ends_the_message_before_it_and_points_at_the_turns(keeper):
     _, window = compact(keeper, CHAT.user("Go.") + CHAT.work("read_file", "run_tests", "last"))
-    archive = home / "1" / "turns.txt"
+    archive = keeper.folder_of("c") / "turns.txt"
     assert window[0] == {
         "role": "user",
         "content": "Go.\n\n[... 2 turns, with results of read_file, run_tests; read them back "
