@@ -170,6 +170,12 @@ def _manual_thinking(messages):
         yield f"the open turn begins with {first_step[0]}, not thinking"
 
 
+def opens_a_turn(messages):
+    """Whether the reply to these will be the first of a turn, which manual thinking must open."""
+    last = next(message for message in reversed(messages) if message["role"] != "system")
+    return all(block["type"] != "tool_result" for block in blocks(last))
+
+
 def sign(messages, name):
     """A signature for thinking that follows these messages: it binds them, and the last thought."""
     thoughts = [b["signature"] for m in messages for b in blocks(m) if b["type"] == "thinking"]

@@ -13,6 +13,11 @@ from windowkeeper.window.window import Window
 
 NO_RESULT = marker("no result came for this call")
 EARLIER_TURNS = marker("earlier turns")
+# For a host that takes no thinking back: by role, what ends the model's turn and begins another.
+NEW_TURN = {
+    "assistant": marker("paused for a compaction"),
+    "user": marker("compaction done; carry on from the results above"),
+}
 BEYOND = 10**15  # numbers from here on belong to no stored piece
 
 
