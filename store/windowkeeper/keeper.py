@@ -35,7 +35,7 @@ from windowkeeper.step import admit, host_window
 from windowkeeper.step.append import Appended, append
 from windowkeeper.step.batch import Batch, OnDifference, Origin
 from windowkeeper.step.compact import Compacted, compact
-from windowkeeper.step.intake import Recent, checked_id, copied, plain, take_messages
+from windowkeeper.step.intake import Incoming, Recent, checked_id, copied, plain, take_messages
 from windowkeeper.step.model_calls import sent_at
 from windowkeeper.step.prepare import Prepared, prepare
 from windowkeeper.step.request import Request
@@ -49,6 +49,8 @@ from windowkeeper.window.read_backs import is_read_back
 from windowkeeper.window.record import WindowRecord
 
 if TYPE_CHECKING:  # these load an HTTP library, which few callers need
+    import httpx2
+
     from windowkeeper.wire.relay import Relay
 
 DAY = 86_400
@@ -123,16 +125,20 @@ class WindowKeeper:
         options: Mapping[str, Any],
         door: str,
         is_sent: bool = True,
+        taken: list[Incoming] | None = None,
+        may_rewind: bool = True,
     ) -> Prepared:
+        """A relay has `taken` the messages in already, and needs no copy of them back."""
         with self._store.reading() as db:
             row = conversations.find(db, name)
         policy = self._chosen_policy(name, row, given, options, door)
         is_named = "thinking" in policy.model_fields_set if given else options.get("thinking")
         if not is_named:
             policy = policy.model_copy(update={"thinking": request.thinking})
-        taken = self._recent.take(name, request.messages)
+        copy, taken = taken is None, taken or self._recent.take(name, request.messages)
         batch = replace(request.batch(taken, row.format if row else None, policy), is_sent=is_sent)
-        prepared = prepare(self._store, name, request, batch, policy, self._clock())
+        batch = batch if may_rewind else replace(batch, on_difference="only extend")
+        prepared = prepare(self._store, name, request, batch, policy, self._clock(), copy)
         self._expire_daily()
         return prepared
 
@@ -148,8 +154,32 @@ class WindowKeeper:
         """`prepare_request` for model calls that come as HTTP requests. Errors name `door`."""
         from windowkeeper.wire.relay import Relay
 
-        self.policy(None, options, door)
-        return Relay(self, options)
+        prepare = partial(self._prepare, options={}, door=door)
+        return Relay(self, self._store, prepare, self.policy(None, options, door))
+
+    def http_client(
+        self,
+        conversation: str | None = None,
+        *,
+        httpx: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> httpx2.Client:
+        """For `OpenAI(http_client=…)` and the like. `httpx` has the client's own settings."""
+        from windowkeeper.wire.clients import Client
+
+        return Client(self.relay(options, "http_client"), conversation, httpx or {})
+
+    def async_http_client(
+        self,
+        conversation: str | None = None,
+        *,
+        httpx: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> httpx2.AsyncClient:
+        """`http_client` for `AsyncOpenAI` and the like."""
+        from windowkeeper.wire.clients import AsyncClient
+
+        return AsyncClient(self.relay(options, "async_http_client"), conversation, httpx or {})
 
     def append_messages(
         self,

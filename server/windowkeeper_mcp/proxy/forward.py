@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from functools import partial
+from typing import NamedTuple, cast
 
 import httpx2
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from windowkeeper import InputError
+from windowkeeper_mcp.guard import RefusedError
+from windowkeeper_mcp.listening import LOOPBACK, in_url
 
 Headers = Iterable[tuple[bytes, bytes]]
 # From a request's path with its query, and its headers, to the whole URL that it is sent to.
@@ -21,7 +23,8 @@ Route = Callable[[str, Mapping[str, str]], str | None]
 Sending = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
 Relaying = Callable[[httpx2.Request, Sending], Awaitable[httpx2.Response]]
 
-LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+log = logging.getLogger("windowkeeper.proxy")
+
 CONNECT_SECONDS = 30  # a reply has no limit: the client knows how long it wants to wait
 # These are about one connection, and so end here.
 HOP_BY_HOP = {
@@ -45,69 +48,90 @@ def under(upstream: str) -> Route:
     return route
 
 
+class Admitted(NamedTuple):
+    relay: Relaying
+    token_header: str  # which the upstream must not see
+
+
 class Forwarder:
-    def __init__(self, route: Route, relay: Relaying) -> None:
-        self._route, self._relay = route, relay
-        self._client = httpx2.AsyncClient(
+    def __init__(self, route: Route, admit: Callable[[Request], Admitted]) -> None:
+        self._route, self._admit = route, admit
+        client = httpx2.AsyncClient(
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-            mounts={f"all://{host}": None for host in LOOPBACK},  # never through HTTPS_PROXY
+            mounts={f"all://{in_url(host)}": None for host in LOOPBACK},  # not by HTTPS_PROXY
         )
+        self._send = partial(client.send, stream=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        incoming = Request(scope, receive)
-        if incoming.headers.get("upgrade", "").lower() == "websocket":
-            # On this status clients post the whole history instead.
-            await _error(426, "WebSockets are not served: use HTTP")(scope, receive, send)
-            return
-        target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
-        if not (url := self._route(target.decode("latin-1"), incoming.headers)):
-            await _error(404, "no upstream has this path")(scope, receive, send)
-            return
-        with suppress(ClientDisconnect):
-            request = httpx2.Request(
-                scope["method"],
-                url,
-                headers=_end_to_end(scope["headers"]),
-                content=await incoming.body(),
-            )
-            answering = asyncio.ensure_future(self._answer(request, scope, receive, send))
-            leaving = asyncio.ensure_future(receive())
-            leaving.add_done_callback(lambda _: answering.cancel())
-            try:
-                await asyncio.wait([answering])
-            finally:
-                leaving.cancel()
-            if not answering.cancelled():
-                answering.result()
+        incoming, has_come = Request(scope, receive), asyncio.Event()
+        answering = asyncio.ensure_future(self._answer(incoming, has_come, send))
 
-    async def _answer(
-        self, request: httpx2.Request, scope: Scope, receive: Receive, send: Send
-    ) -> None:
-        onward = partial(self._client.send, stream=True)
+        async def stop_when_client_leaves() -> None:
+            await has_come.wait()
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            answering.cancel()
+
+        watching = asyncio.ensure_future(stop_when_client_leaves())
         try:
-            reply = await self._relay(request, onward)
+            await answering
+        except (asyncio.CancelledError, ClientDisconnect):
+            pass
+        except httpx2.TransportError as error:  # an unfinished reply breaks the client's line too
+            log.info("the upstream broke off its reply (%s)", type(error).__name__)
+        except Exception:
+            log.exception("a request failed")
+        finally:
+            watching.cancel()
+
+    async def _answer(self, incoming: Request, has_come: asyncio.Event, send: Send) -> None:
+        try:
+            admitted = self._admit(incoming)
+            onward = self._onward(incoming, has_come, admitted.token_header)
+            reply = await admitted.relay(onward, self._send)
+        except RefusedError as error:
+            reply = _error(error.status, str(error))
+        except httpx2.InvalidURL:
+            reply = _error(400, "the path makes no URL")
         except httpx2.TransportError as error:
-            reason = f"{request.url.host} did not answer ({type(error).__name__})"
-            await _error(502, reason)(scope, receive, send)
-            return
-        async with aclosing(reply):
+            reply = _error(502, f"{onward.url.host} did not answer ({type(error).__name__})")
+        try:
             head = {"status": reply.status_code, "headers": _end_to_end(reply.headers.raw)}
             await send({"type": "http.response.start", **head})
-            async for chunk in reply.aiter_raw():
+            async for chunk in cast(httpx2.AsyncByteStream, reply.stream):
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        finally:
+            await asyncio.shield(reply.aclose())
         await send({"type": "http.response.body"})
 
+    def _onward(self, incoming: Request, has_come: asyncio.Event, secret: str) -> httpx2.Request:
+        headers, scope = incoming.headers, incoming.scope
+        if headers.get("upgrade", "").lower() == "websocket":
+            # On this status, clients post the whole history instead.
+            raise RefusedError(426, "WebSockets are not served: use HTTP")
+        target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
+        if not (url := self._route(target.decode("latin-1"), headers)):
+            raise RefusedError(404, "no upstream has this path")
 
-def _end_to_end(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [
-        (name, value)
-        for name, value in headers
-        if name.lower() not in HOP_BY_HOP and not name.lower().startswith(b"x-windowkeeper-token")
-    ]
+        async def body() -> AsyncIterator[bytes]:
+            async for chunk in incoming.stream():
+                yield chunk
+            has_come.set()
+
+        if not (has_body := "content-length" in headers or "transfer-encoding" in headers):
+            has_come.set()
+        passing = _end_to_end(scope["headers"], secret.encode())
+        content = body() if has_body else None
+        return httpx2.Request(incoming.method, url, headers=passing, content=content)
 
 
-def _error(status: int, reason: str) -> JSONResponse:
+def _end_to_end(headers: Headers, secret: bytes = b"") -> list[tuple[bytes, bytes]]:
+    ending = HOP_BY_HOP | {secret}
+    return [(name, value) for name, value in headers if name.lower() not in ending]
+
+
+def _error(status: int, reason: str) -> httpx2.Response:
     """In a shape that each provider's SDK shows to its user."""
     error = {"type": "windowkeeper_error", "code": status, "message": f"windowkeeper: {reason}"}
-    return JSONResponse({"type": "error", "error": error}, status)
+    return httpx2.Response(status, json={"type": "error", "error": error})

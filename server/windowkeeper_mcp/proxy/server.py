@@ -12,8 +12,9 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from windowkeeper import Tally, WindowKeeper
+from windowkeeper_mcp.listening import listen
 from windowkeeper_mcp.proxy.forward import Forwarder, Route
-from windowkeeper_mcp.serve.http import listen
+from windowkeeper_mcp.proxy.gate import Gate
 
 LOCK_SECONDS = 3  # after this long a wait for the store, a request goes on unmanaged
 SHUTDOWN_SECONDS = 5
@@ -31,7 +32,7 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
         app,
         interface="asgi3",
         log_config=None,
-        log_level="error",  # an access log would have the keys that some clients put in the URL
+        log_level="critical",  # an access log would have the keys that some clients put in the URL
         ws="none",
         lifespan="off",
         proxy_headers=False,
@@ -47,12 +48,13 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
 def running(route: Route, options: Mapping[str, Any], door: str) -> Iterator[Running]:
     """A proxy on a free loopback port, in a thread. It prints nothing."""
     keeper = WindowKeeper(lock_timeout_seconds=LOCK_SECONDS)
-    relay, listener = keeper.relay(options, door), listen("127.0.0.1", 0)
-    server = server_of(Forwarder(route, relay.asend))
+    gate, listener = Gate(keeper, options, door), listen("127.0.0.1", 0)
+    server = server_of(Forwarder(route, gate))
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:
-        yield Running(listener.getsockname()[1], keeper, relay.tally)
+        yield Running(listener.getsockname()[1], keeper, gate.tally)
     finally:
         server.should_exit = True
         thread.join()
+        keeper.close()

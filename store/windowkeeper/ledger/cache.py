@@ -21,9 +21,9 @@ class Cache(Generic[Key, Value]):
         entry = self._entries.get(key)
         return entry[0] if entry else None
 
-    def items(self) -> list[tuple[Key, Value]]:
+    def values(self) -> list[Value]:
         with self._lock:
-            return [(key, value) for key, (value, _) in self._entries.items()]
+            return [value for value, _ in self._entries.values()]
 
     def put(self, key: Key, value: Value, size: int = 1) -> None:
         with self._lock:

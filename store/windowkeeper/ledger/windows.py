@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import threading
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from weakref import WeakKeyDictionary
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
 from windowkeeper.ledger import bodies, messages, preambles
+from windowkeeper.ledger.cache import Cache
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.ledger.messages import History
@@ -22,22 +22,23 @@ from windowkeeper.window.linker import Linker
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.window import Gap, Window
 
-CACHED = 16  # conversations
+# Windows in memory, in tokens: each takes about 40 bytes once it has been analysed.
+CACHED_TOKENS = 12_000_000
+ENTRY_TOKENS = 500  # what a conversation takes beside its window
 
 
 class Windows:
-    """Loads windows, and keeps the latest few so that a step reads only what is new."""
+    """Loads windows, and keeps the latest so that a step reads only what is new."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._cache: dict[int, tuple[Row, Window]] = {}
-        self._histories: dict[int, tuple[int, History]] = {}
-        self._lock = threading.Lock()
+        self._cache: Cache[int, tuple[Row, Window]] = Cache(CACHED_TOKENS)
+        self._histories: Cache[int, tuple[int, History]] = Cache(CACHED_TOKENS)
         # The linker that made a window, for the one writer who extends that window to take.
         self.linkers: WeakKeyDictionary[Window, Linker] = WeakKeyDictionary()
 
     def current(self, db: Connection, row: Row) -> Window:
-        cached, known = self._cache.get(row.id, (None, None))
+        cached, known = self._cache.get(row.id) or (None, None)
         if not cached or (cached.format, cached.host) != (row.format, row.host):
             known = None  # its messages would now be read differently
         elif known and cached.version == row.version:
@@ -45,24 +46,20 @@ class Windows:
         return self.load(db, row, row.window_id, row.last_part, known)
 
     def history(self, db: Connection, row: Row) -> History:
-        version, known = self._histories.get(row.id, (None, None))
+        version, known = self._histories.get(row.id) or (None, None)
         return known if known and version == row.history_version else messages.history(db, row.id)
 
     def remember(self, row: Row, window: Window, history: History | None = None) -> None:
         """Call it only with what is committed."""
-        with self._lock:
-            if history:
-                self._histories[row.id] = (row.history_version, history)
-            self._cache.pop(row.id, None)
-            self._cache[row.id] = (row, window)
-            if len(self._cache) > CACHED:
-                del self._cache[oldest := next(iter(self._cache))]
-                self._histories.pop(oldest, None)
+        if history:
+            size = ENTRY_TOKENS + 3 * len(history.digests)
+            self._histories.put(row.id, (row.history_version, history), size)
+        originals = sum(window.by_number[number].tokens for number in window.edits)
+        self._cache.put(row.id, (row, window), ENTRY_TOKENS + window.size + originals)
 
     def evict(self, conversation: int) -> None:
-        with self._lock:
-            self._cache.pop(conversation, None)
-            self._histories.pop(conversation, None)
+        self._cache.forget(conversation)
+        self._histories.forget(conversation)
 
     def load(
         self,

@@ -196,6 +196,8 @@ def _changes(
     fits: SameShape,
 ) -> Changes:
     old, new = history.digests, [one.digest for one in given]
+    if batch.on_difference == "only extend" and old != new[: len(old)]:
+        raise HistoryConflictError("the messages do not extend the stored history")
     overlap = min(len(new), len(old) - start)
     is_stored = old[start : start + overlap] == new[:overlap]
     may_rewind = batch.on_difference == "rewind" and not (is_stored and given)

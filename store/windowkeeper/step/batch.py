@@ -13,7 +13,8 @@ from windowkeeper.window.policy import Policy
 
 # What a message that differs from the stored one does: it is refused; it is refused unless it is
 # part of the system prompt; it supersedes; or it supersedes, and so does a history that is shorter.
-OnDifference = Literal["refuse", "take system prompt", "rewind", "follow"]
+# With the last it is refused, and so is a history that is shorter.
+OnDifference = Literal["refuse", "take system prompt", "rewind", "follow", "only extend"]
 
 
 @dataclass(frozen=True)

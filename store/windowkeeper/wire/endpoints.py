@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import re
 
+import httpx2
+
+from windowkeeper.formats import FORMATS
+from windowkeeper.formats.base import Format
+
 # Only the end of a path is fixed: gateways and clouds put their own steps before it.
 FORMAT_OF_PATH = {
     r"/chat/completions": "openai-chat",
@@ -14,6 +19,7 @@ FORMAT_OF_PATH = {
 }
 
 
-def format_of(method: str, path: str) -> str | None:
+def format_of(request: httpx2.Request) -> Format | None:
+    path = request.url.path
     found = (name for end, name in FORMAT_OF_PATH.items() if re.search(rf"{end}/?$", path))
-    return next(found, None) if method == "POST" else None
+    return FORMATS.get(next(found, "")) if request.method == "POST" else None

@@ -1,63 +1,135 @@
-"""Sending a model call on with its window managed. Whatever goes wrong here, it is sent."""
+"""Sending a request on, with its window managed if it is a model call.
+
+Whatever goes wrong on our side, the request is sent: as it came, and counted.
+"""
 
 from __future__ import annotations
 
-import hashlib
-import json
 import logging
-from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, closing
+from typing import TYPE_CHECKING, Any, cast
 
 import httpx2
 from anyio.to_thread import run_sync
 
-from windowkeeper.errors import WindowKeeperError
-from windowkeeper.formats import FORMATS
+from windowkeeper.errors import StoreError, WindowKeeperError
+from windowkeeper.formats.base import Format
 from windowkeeper.ledger import unmanaged
+from windowkeeper.ledger.store import Store
+from windowkeeper.window.policy import Policy
+from windowkeeper.wire import too_long
+from windowkeeper.wire.calls import Calls, Managed, Prepare
 from windowkeeper.wire.encoding import decoded
 from windowkeeper.wire.endpoints import format_of
-from windowkeeper.wire.senders import sender_of
+from windowkeeper.wire.recall import Recall, is_recall
+from windowkeeper.wire.senders import CONVERSATION_HEADER
 from windowkeeper.wire.tally import Tally
+from windowkeeper.wire.usage import Metered
 
 if TYPE_CHECKING:
     from windowkeeper.keeper import WindowKeeper
 
+log = logging.getLogger("windowkeeper.proxy")
+
 
 class Relay:
-    def __init__(self, keeper: WindowKeeper, options: Mapping[str, Any]) -> None:
-        self._keeper, self._options = keeper, options
+    """`send` and `asend` are twins. Each takes a function that sends and reads no reply."""
+
+    def __init__(
+        self, keeper: WindowKeeper, store: Store, prepare: Prepare, policy: Policy
+    ) -> None:
+        self._home, self._calls = keeper.home, Calls(store, prepare, policy)
+        self._recall = Recall(keeper, store)
+        self._counting = threading.Lock()
         self.tally = Tally()
 
-    async def asend(
-        self,
-        request: httpx2.Request,
-        send: Callable[[httpx2.Request], Awaitable[httpx2.Response]],
+    def send(
+        self, request: httpx2.Request, send: Callable[[httpx2.Request], httpx2.Response]
     ) -> httpx2.Response:
-        if format := format_of(request.method, request.url.path):
-            await request.aread()
-            request = await run_sync(self._managed, request, format)
-        return await send(request)
+        if is_recall(request):
+            request.read()
+            return self._recall.answer(request)
+        managed = None
+        if format := format_of(request):
+            request.read()
+            managed = self._manage(request, format)
+        reply = send(_outward(managed.request if managed else request))
+        if managed and reply.status_code in too_long.STATUSES:
+            stream = cast(httpx2.SyncByteStream, reply.stream)
+            with closing(stream):
+                refusal = b"".join(stream)
+            if again := self._again(managed, reply, refusal):
+                managed, reply = again, send(_outward(again.request))
+        return self._watched(managed, reply) if managed else reply
 
-    def _managed(self, request: httpx2.Request, format: str) -> httpx2.Request:
-        sender = sender_of(request)
+    async def asend(
+        self, request: httpx2.Request, send: Callable[[httpx2.Request], Awaitable[httpx2.Response]]
+    ) -> httpx2.Response:
+        if is_recall(request):
+            await request.aread()
+            return await run_sync(self._recall.answer, request)
+        managed = None
+        if format := format_of(request):
+            await request.aread()
+            managed = await run_sync(self._manage, request, format)
+        reply = await send(_outward(managed.request if managed else request))
+        if managed and reply.status_code in too_long.STATUSES:
+            stream = cast(httpx2.AsyncByteStream, reply.stream)
+            async with aclosing(stream):
+                refusal = b"".join([chunk async for chunk in stream])
+            if again := await run_sync(self._again, managed, reply, refusal):
+                managed, reply = again, await send(_outward(again.request))
+        return self._watched(managed, reply) if managed else reply
+
+    def _manage(self, request: httpx2.Request, format: Format) -> Managed | None:
+        if request.headers.pop("transfer-encoding", None):  # some servers refuse a body in chunks
+            request.headers["content-length"] = str(len(request.content))
         try:
-            encoding = request.headers.get("content-encoding")
-            body = json.loads(decoded(request.content, encoding) or b"")
-            opening = ascii(body[FORMATS[format].messages_key][:2]).encode()
-            name = sender.conversation or hashlib.sha256(sender.account + opening).hexdigest()[:12]
-            prepared = self._keeper.prepare_request(name, body, format=format, **self._options)
-        except (WindowKeeperError, ValueError, LookupError, TypeError) as error:
-            logging.getLogger("windowkeeper").info("forwarded unchanged: %s", error)
-            self.tally.unmanaged["unknown-body"] += 1
-            unmanaged.count(self._keeper.home, "unknown-body")
-            return request
-        self.tally.managed += 1
-        self.tally.conversations.add(name)
-        if prepared.request == body:
-            return request
-        stale = (b"content-length", b"content-encoding", b"transfer-encoding")
-        headers = [pair for pair in request.headers.raw if pair[0].lower() not in stale]
-        content = json.dumps(prepared.request).encode()
-        return httpx2.Request(
-            "POST", request.url, headers=headers, content=content, extensions=request.extensions
-        )
+            return self._calls.manage(request, format)
+        except Exception as error:
+            reason = _reason(error)
+            log.info("forwarded unchanged (%s): %s", reason, error, exc_info=reason == "bug")
+        unmanaged.count(self._home, reason)
+        with self._counting:
+            self.tally.unmanaged[reason] += 1
+        return None
+
+    def _again(self, refused: Managed, reply: httpx2.Response, refusal: bytes) -> Managed | None:
+        """A shorter request, if this one was too long. Otherwise the reply can still be read."""
+        reply.stream = httpx2.ByteStream(refusal)
+        text = decoded(refusal, reply.headers.get("content-encoding")) or b""
+        if share := too_long.share_that_fits(reply.status_code, text.decode(errors="replace")):
+            try:
+                again = self._calls.cut_further(refused, share)
+            except Exception as error:
+                log.info("could not cut further: %s", error)
+                return None
+            return again if again.prepared.tokens < refused.prepared.tokens else None
+        return None
+
+    def _watched(self, managed: Managed, reply: httpx2.Response) -> httpx2.Response:
+        reply.stream = Metered(reply.stream, self._calls.meter(managed, reply))
+        with self._counting:
+            self.tally.add(managed.conversation, managed.prepared, managed.whole_tokens)
+        return reply
+
+
+def _outward(request: httpx2.Request) -> httpx2.Request:
+    """Less our own header. The caller's request keeps it, since an SDK may send that again."""
+    if CONVERSATION_HEADER not in request.headers:
+        return request
+    headers = request.headers.copy()
+    del headers[CONVERSATION_HEADER]
+    same: dict[str, Any] = {"stream": request.stream, "extensions": request.extensions}
+    return httpx2.Request(request.method, request.url, headers=headers, **same)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, StoreError):
+        return "store-unusable"
+    if "lives with the provider" in str(error):
+        return "history-with-provider"
+    is_refusal = isinstance(error, WindowKeeperError | ValueError | RecursionError)
+    return "unknown-body" if is_refusal else "bug"

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -35,6 +36,14 @@ class Sender:
     account: bytes  # a digest of its API key
     origin: Origin
 
+    def with_session_in(self, body: Mapping[str, Any]) -> Sender:
+        """Gemini CLI under a Google login names its session in the body."""
+        session = body.get("session_id") if "contents" in body else None
+        if self.conversation or not isinstance(session, str) or not session:
+            return self
+        origin = Origin("gemini", session=session)
+        return Sender(_id_of(origin), self.account, origin)
+
 
 def sender_of(request: httpx2.Request) -> Sender:
     headers, origin = request.headers, Origin()
@@ -42,8 +51,11 @@ def sender_of(request: httpx2.Request) -> Sender:
     if named := next((named for named in SESSION_HEADERS if headers.get(named.session)), None):
         session, agent = headers[named.session], headers.get(named.agent)
         origin = Origin(named.host, session=session, agent=None if agent == session else agent)
-        # A host's saved session is imported under the same steps, less the last.
-        steps = filter(None, [named.host, session, origin.agent, "proxy"])
-        conversation = conversation or ":".join(steps)
+        conversation = conversation or _id_of(origin)
     keys = [*map(headers.get, KEY_HEADERS), request.url.params.get("key")]
     return Sender(conversation or None, hashlib.sha256(ascii(keys).encode()).digest(), origin)
+
+
+def _id_of(origin: Origin) -> str:
+    """The host's saved session is imported under the same id, less the last word."""
+    return ":".join(filter(None, [origin.host, origin.session, origin.agent, "proxy"]))

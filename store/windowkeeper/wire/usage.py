@@ -22,7 +22,7 @@ class Meter:
     """Keeps the edges of a reply, or all of a compressed one."""
 
     def __init__(self, format: Format, encoding: str | None) -> None:
-        self._format, self._encoding = format, encoding
+        self.format, self._encoding = format, encoding
         self._kept = bytearray()
         self._final: dict[str, Any] | None = None
 
@@ -43,7 +43,7 @@ class Meter:
         for report in _reports(decoded(kept, self._encoding) or b""):
             # After a hosted tool has run, Anthropic adds up the prompts of all its passes.
             is_sum = "iterations" not in report and _ran_hosted_tool(report)
-            if self._format.prompt_tokens(report) and not is_sum:
+            if self.format.prompt_tokens(report) and not is_sum:
                 usage |= {key: value for key, value in report.items() if value is not None}
         return usage
 

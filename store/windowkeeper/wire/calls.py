@@ -1,0 +1,173 @@
+"""One model call: the request to send in its place, and what its reply teaches."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+from weakref import WeakValueDictionary
+
+import httpx2
+
+from windowkeeper.errors import HistoryConflictError, InputError
+from windowkeeper.formats.base import Format, Message
+from windowkeeper.ledger.cache import Cache
+from windowkeeper.ledger.store import Store
+from windowkeeper.step.intake import Incoming, checked_id
+from windowkeeper.step.prepare import Prepared
+from windowkeeper.step.request import Request
+from windowkeeper.window.policy import Distill, Policy
+from windowkeeper.wire.encoding import decoded
+from windowkeeper.wire.finding import Finder
+from windowkeeper.wire.reading import Read, Reader
+from windowkeeper.wire.senders import Sender, sender_of
+from windowkeeper.wire.usage import Meter
+
+REMEMBERED = 10_000  # conversations whose last call is known
+ATTEMPTS = 5  # to find a conversation that nobody else extends at the same moment
+# A report below this share of our count has left out a cached prefix, or a truncated one.
+LEAST_REPORT = 0.4
+
+
+class Prepare(Protocol):
+    """The keeper's own `prepare_request`, for messages that have been taken in."""
+
+    def __call__(
+        self, name: str, request: Request, given: Policy, *, taken: list[Incoming], may_rewind: bool
+    ) -> Prepared: ...
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What is remembered of a conversation's last call."""
+
+    tokens: int = 0
+    meter: Meter | None = None
+    lowered: dict[str, Policy] = field(default_factory=dict)  # for models that refused a prompt
+
+    @property
+    def usage(self) -> dict[str, Any] | None:
+        usage = self.meter.usage() if self.meter else {}
+        reported = self.meter.format.prompt_tokens(usage) if self.meter else None
+        return usage if reported and reported >= LEAST_REPORT * self.tokens else None
+
+
+@dataclass(frozen=True)
+class Call:
+    given: httpx2.Request
+    content: bytes  # its body, unpacked
+    format: Format
+    sender: Sender
+    read: Read
+
+    @property
+    def model(self) -> str:
+        return f"{self.given.url.path} {self.read.body.request.get('model')}"
+
+
+@dataclass(frozen=True)
+class Managed:
+    call: Call
+    conversation: str
+    policy: Policy
+    prepared: Prepared
+    whole_tokens: int
+    request: httpx2.Request  # the one to send
+
+
+class Calls:
+    def __init__(self, store: Store, prepare: Prepare, policy: Policy) -> None:
+        self._store, self._prepare, self._policy = store, prepare, policy
+        self._reader = Reader()
+        self._sent: Cache[str, Sent] = Cache(REMEMBERED)
+        self._locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._making_lock = threading.Lock()
+
+    def manage(self, given: httpx2.Request, format: Format) -> Managed:
+        if given.headers.get("authorization", "").startswith("AWS4-"):
+            raise InputError("its signature covers its body")
+        content = decoded(given.content, given.headers.get("content-encoding")) or b""
+        sender = sender_of(given)
+        read = self._reader.read(content, format, sender)
+        call = Call(given, content, format, sender.with_session_in(read.body.request), read)
+        managed = self._managed(call)
+        self._reader.remember(managed.conversation, read, len(content))
+        return managed
+
+    def cut_further(self, refused: Managed, share: float) -> Managed:
+        """Its later calls to this model start from the lower budget."""
+        policy = refused.policy
+        tokens = min(refused.prepared.tokens, policy.budget_tokens or refused.prepared.tokens)
+        lower = {"budget_tokens": max(1, int(share * tokens))}
+        if not isinstance(policy, Distill):  # the others put their recent turns before the budget
+            turns = self._store.snapshot(refused.conversation)[1].turns
+            lower["keep_recent_turns"] = max(
+                1, int(share * min(len(turns), policy.keep_recent_turns))
+            )
+            lower["keep_last_tool_results"] = int(share * policy.keep_last_tool_results)
+        lowered = (self._sent.get(refused.conversation) or Sent()).lowered
+        lowered = lowered | {refused.call.model: policy.model_copy(update=lower)}
+        self._sent.put(refused.conversation, Sent(lowered=lowered))
+        return self._managed(refused.call)
+
+    def meter(self, managed: Managed, reply: httpx2.Response) -> Meter:
+        meter = Meter(managed.call.format, reply.headers.get("content-encoding"))
+        last = self._sent.get(managed.conversation) or Sent()
+        tokens = managed.prepared.tokens
+        self._sent.put(managed.conversation, replace(last, tokens=tokens, meter=meter))
+        return meter
+
+    def _managed(self, call: Call) -> Managed:
+        finder = Finder(
+            self._store, call.sender, call.format, call.read.body.request, call.read.taken
+        )
+        with self._turn_of(call.sender.conversation):
+            for _ in range(ATTEMPTS - 1):
+                try:
+                    return self._managed_as(finder.conversation(), call)
+                except HistoryConflictError:
+                    continue
+            return self._managed_as(finder.conversation(), call)
+
+    def _turn_of(self, conversation: str | None) -> threading.Semaphore:
+        """An agent and its title call come together, and which has the id is settled in turn."""
+        if not conversation:
+            return threading.Semaphore()
+        with self._making_lock:
+            return self._locks.setdefault(checked_id(conversation), threading.Semaphore())
+
+    def _managed_as(self, name: str, call: Call) -> Managed:
+        last = self._sent.get(name) or Sent()
+        policy = last.lowered.get(call.model, self._policy)
+        request = Request(call.read.body.request, call.format.name, last.usage, call.sender.origin)
+        prepared = self._prepare(
+            name,
+            request,
+            policy,
+            taken=call.read.taken,
+            may_rewind=name == call.sender.conversation,
+        )
+        row, window = self._store.snapshot(name)
+        whole = (
+            (row.history_tokens + window.preamble.tokens) * prepared.tokens // max(1, window.size)
+        )
+        return Managed(call, name, policy, prepared, whole, _edited(call, prepared))
+
+
+def _edited(call: Call, prepared: Prepared) -> httpx2.Request:
+    body, taken, given = call.read.body, call.read.taken, call.given
+    sent: list[Message] | str = prepared.request[call.format.messages_key]
+    if not isinstance(sent, list):  # a bare text that needed no edit
+        return given
+    # A message with a lone surrogate is not its original: providers refuse those.
+    places = {id(one.original): index for index, one in enumerate(taken)}
+    messages: list[Message | int] = [places.get(id(message), message) for message in sent]
+    if messages == list(range(len(taken))):
+        return given
+    is_one_to_one = len(body.spellings) == len(taken)
+    content = body.with_messages(call.content, messages if is_one_to_one else sent)
+    stale = (b"content-length", b"content-encoding")
+    headers = [pair for pair in given.headers.raw if pair[0].lower() not in stale]
+    return httpx2.Request(
+        "POST", given.url, headers=headers, content=content, extensions=given.extensions
+    )

@@ -1,0 +1,152 @@
+"""Which stored conversation a request belongs to.
+
+With no id it is the one whose history the request extends, and such a conversation is never
+rewound. An id names one agent's conversation: title calls and subagents that carry the same id
+are told by their preamble, and are then found as if they had none.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from windowkeeper.errors import InputError
+from windowkeeper.formats.base import Format
+from windowkeeper.ledger import conversations, lineage, preambles
+from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger.database import Connection
+from windowkeeper.ledger.store import Store
+from windowkeeper.step.intake import Incoming
+from windowkeeper.step.preamble import request_fields, system_messages
+from windowkeeper.wire.senders import Sender
+
+_DIGITS = str.maketrans("", "", "0123456789")
+# A list of objects that are not the text blocks of a system prompt; or Codex's item of tools.
+_TOOLS = re.compile(r'\[\{(?!"type": "text"|"text":)|\{.{0,80}"type": ?"additional_tools"')
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A preamble less its digits, since a date or a count in it makes no other agent."""
+
+    texts: frozenset[str]
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Agent:
+        return cls(frozenset(text.translate(_DIGITS) for text in texts))
+
+    @property
+    def has_tools(self) -> bool:
+        return any(map(_TOOLS.match, self.texts))
+
+    def is_chore_for(self, other: Agent) -> bool:
+        """A call for a title or a summary has its own system prompt, and no tools."""
+        return other.has_tools and not self.has_tools and self.texts.isdisjoint(other.texts)
+
+
+class Finder:
+    """Finds one request's conversation."""
+
+    def __init__(
+        self,
+        store: Store,
+        sender: Sender,
+        format: Format,
+        body: Mapping[str, Any],
+        taken: Sequence[Incoming],
+    ) -> None:
+        self._store, self._sender, self._format = store, sender, format
+        opening = system_messages(taken, format)
+        self._preamble = [*opening, *request_fields(body, format)]
+        self._history = taken[len(opening) :]
+        if not self._history:
+            raise InputError("request has a system prompt, and no other message")
+        self._digests = [one.digest for one in self._history]
+
+    def conversation(self) -> str:
+        """The id to store the request under, which may be a new one."""
+        given = self._sender.conversation
+        with self._store.reading() as db:
+            row = conversations.find(db, given) if given else None
+            if given and (not row or self._is_same_agent(db, row)):
+                return given
+            if not (row and self._came_second(db, row)):
+                return self._extended(db) or self._new_id(self._digests[0])
+        with self._store.writing() as db:
+            lineage.rename(db, row, self._new_id(lineage.first_digest(db, row)))
+        return row.name
+
+    def own_conversation(self) -> str | None:
+        """The id of one that has nothing beyond this request's history, if any is stored."""
+        given = self._sender.conversation
+        with self._store.reading() as db:
+            row = conversations.find(db, given) if given else None
+            return given if row and self._extends(db, row) else self._extended(db)
+
+    def _is_same_agent(self, db: Connection, row: Row) -> bool:
+        if not row.total or self._has_same_preamble(db, row):
+            return True
+        stored = self._agent_of(db, row)
+        if self._agent.is_chore_for(stored):
+            return False
+        if self._goes_on_from(db, row):
+            return True
+        steps = (one.digest for one in self._history if self._is_by_model(one))
+        if row.format != self._format.name:  # a caller may change providers between two steps
+            return any(steps) or not self._agent.texts.isdisjoint(stored.texts)
+        # Other agents may open with the same words, but the model's own steps are not theirs.
+        evidence = self._digests if self._agent == stored else steps
+        return not set(self._store.windows.history(db, row).digests).isdisjoint(evidence)
+
+    def _came_second(self, db: Connection, row: Row) -> bool:
+        """Whether the id is this agent's, and a call for a title reached us first."""
+        is_one_call = row.kind == "managed" and not row.iteration
+        return is_one_call and self._agent_of(db, row).is_chore_for(self._agent)
+
+    def _extended(self, db: Connection) -> str | None:
+        """Of several, one with the same preamble comes first, and then the longest."""
+        other = None
+        for name in lineage.ending_within(db, self._prefix(self._digests[0]), self._digests):
+            row = conversations.require(db, name)
+            if not self._extends(db, row):
+                continue
+            if self._has_same_preamble(db, row) or self._agent == self._agent_of(db, row):
+                return name
+            if not other and self._goes_on_from(db, row):
+                other = None if self._agent.is_chore_for(self._agent_of(db, row)) else name
+        return other
+
+    def _extends(self, db: Connection, row: Row) -> bool:
+        stored = self._store.windows.history(db, row).digests
+        return row.format == self._format.name and stored == self._digests[: len(stored)]
+
+    def _goes_on_from(self, db: Connection, row: Row) -> bool:
+        return row.total < len(self._digests) and self._extends(db, row)
+
+    def _has_same_preamble(self, db: Connection, row: Row) -> bool:
+        digests = tuple(text.digest for text in self._preamble)
+        return digests == preambles.current(db, row).digests
+
+    def _is_by_model(self, one: Incoming) -> bool:
+        return any(part.by_model for part in self._format.read(one.message))
+
+    @cached_property
+    def _agent(self) -> Agent:
+        return Agent.of(text.body.json for text in self._preamble)
+
+    def _agent_of(self, db: Connection, row: Row) -> Agent:
+        return Agent.of(lineage.preamble_texts(db, row))
+
+    def _prefix(self, opening: bytes) -> str:
+        """Shared by the conversations that open with this message, under this key."""
+        kin = hashlib.sha256(self._sender.account + opening).hexdigest()[:16]
+        given = self._sender.conversation
+        return f"{given}:aside:{kin}-" if given else f"auto:{kin}-"
+
+    def _new_id(self, opening: bytes) -> str:
+        return self._prefix(opening) + secrets.token_hex(4)
