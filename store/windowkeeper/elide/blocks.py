@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 
 from windowkeeper import tuning
 from windowkeeper.elide.kinds.code import LINE_NUMBER
 from windowkeeper.elide.kinds.shape import DEFINITION, PLAIN, share
+from windowkeeper.elide.marker import FULL_MARKER
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.units import Units
 from windowkeeper.elide.words import words
@@ -23,10 +24,14 @@ class Blocks(Outline):
     opening."""
 
     def __init__(self, lines: Outline, keeps_numbers: bool = False) -> None:
+        lines = lines.verbatim
         is_numbered = share(LINE_NUMBER, lines.texts) > 0.7
         self.by_line, self.loses_numbers = lines, is_numbered and not keeps_numbers
-        self.bare = [_bare(text) for text in lines.texts] if is_numbered else lines.texts
-        self._sums = [0, *accumulate(count_each(self.bare))]
+        self.bare = [_bare(text) for text in lines.shown] if is_numbered else lines.shown
+        sizes = count_each(self.bare) if is_numbered else lines.tokens
+        for index in lines.unreadable:
+            sizes[index] = FULL_MARKER
+        self._sums = [0, *accumulate(sizes)]
         self._indents = [
             len(text) - len(text.lstrip()) if text.strip() else None for text in self.bare
         ]
@@ -39,7 +44,7 @@ class Blocks(Outline):
         super().__init__(lines.text, units)
         self.weights, self.exit_status = [PLAIN] * len(self), -1
         spans = list(pairwise(self.starts))
-        sums = [0, *accumulate(count_each(lines.texts))] if keeps_numbers else self._sums
+        sums = [0, *accumulate(lines.tokens)] if keeps_numbers else self._sums
         self.tokens = [sums[end] - sums[start] for start, end in spans]
         self.words = [words("".join(self.bare[start:end])) for start, end in spans]
 
@@ -54,10 +59,10 @@ class Blocks(Outline):
         return list(dict.fromkeys(m[1] for head in heads if (m := _DEFINED.match(head, 0, 200))))
 
     def lines_of(self, kept: Sequence[int]) -> bytes:
+        """The lines of these blocks, and those that they are nested in."""
         sizes = (end - start for start, end in pairwise(self.starts))
-        return bytes(
-            chain.from_iterable([is_kept] * n for is_kept, n in zip(kept, sizes, strict=True))
-        )
+        lines = b"".join(bytes([is_kept]) * n for is_kept, n in zip(kept, sizes, strict=True))
+        return bytes(self.by_line.needed_by(lines))
 
     def _divide(self, start: int, end: int, parent: int) -> Iterator[tuple[int, int, int]]:
         """Runs of lines, each with the block that opens its definition."""

@@ -11,9 +11,9 @@ from operator import add, mul, truediv
 from statistics import fmean
 
 from windowkeeper import tuning
+from windowkeeper.elide.marker import FULL_MARKER as FULL_MARKER
 from windowkeeper.elide.outline import Outline
 
-FULL_MARKER = 21  # tokens, with its path
 HOLE = 8  # tokens for one more marker
 WHOLE = -1  # in place of a unit: all that is left of a text, which then needs no marker
 TRIED = 8  # units of a closed bundle that are tried out, to see what opening it would bring
@@ -44,13 +44,15 @@ class Excerpt:
         tokens, last = outline.tokens, len(kept) - 1
         units: list[int] = []
         holes = size = 0
-        for unit in (index, outline.exit_status):
+        needed = [index, outline.exit_status]
+        for unit in needed:
             while unit >= 0 and not kept[unit]:
                 holes += (
                     (unit > 0 and not kept[unit - 1]) + (unit < last and not kept[unit + 1]) - 1
                 )
                 kept[unit], size = 1, size + tokens[unit]
                 units.append(unit)
+                needed += outline.companions.get(unit, ())
                 unit = outline.parents[unit]
         for unit in tuple(units):
             for side in (-1, 1):

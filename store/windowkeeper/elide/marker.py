@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 OPENING = "[... "
+FULL_MARKER = 21  # tokens, with its path
 _MARKER = re.compile(r"^\[\.\.\. .*\]$", re.MULTILINE)  # it has a line to itself
 _SPAN = re.compile(r"(.*?)(?::(\d{1,12})(?:-(\d{1,12}))?)?", re.DOTALL)
 

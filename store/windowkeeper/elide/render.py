@@ -36,7 +36,7 @@ def without_small_gaps(outline: Outline, kept: Sequence[int], path: str) -> byte
     for (a, b), saved in gaps.items():
         if saved <= (SHORT_MARKER if paid and b - a < LARGE_GAP else full):
             filled[a:b] = b"\1" * (b - a)
-    return bytes(filled)
+    return bytes(outline.readable(filled))
 
 
 def render(
@@ -51,6 +51,7 @@ def render(
 
     `bare` has each line without its number, which then only the first line of a run keeps.
     """
+    kept = outline.readable(kept)
     if all(kept) and bare:
         whole = Span(path, *outline.lines(0, len(outline))[:2])
         body = "".join([outline.texts[0], *bare[1:]]).removesuffix("\n")
@@ -59,7 +60,9 @@ def render(
         return outline.text
     texts = outline.texts if exact else outline.shown
     all_runs = list(runs(kept))
-    small = [(a, b) for is_kept, a, b in all_runs if not is_kept and b - a < LARGE_GAP]
+    blobs = {(index, index + 1) for index in outline.unreadable}  # each has a span of its own
+    gaps = [(a, b) for is_kept, a, b in all_runs if not is_kept and (a, b) not in blobs]
+    small = [(a, b) for a, b in gaps if b - a < LARGE_GAP]
     widest = max(small, key=lambda gap: sum(outline.tokens[slice(*gap)]), default=None)
     out: list[str] = []
     for is_kept, start, end in all_runs:
@@ -71,7 +74,7 @@ def render(
         if len(small) > 1 and (start, end) == widest:
             what += "; all gaps"
             where = Span(path, *outline.lines(small[0][0], small[-1][1])[:2])
-        elif len(small) > 1 and end - start < LARGE_GAP:
+        elif len(small) > 1 and end - start < LARGE_GAP and (start, end) not in blobs:
             where = None
         opening = "\n" if out and not out[-1].endswith("\n") else ""
         out.append(opening + marker(what, where) + "\n" * (end < len(outline)))
@@ -86,6 +89,8 @@ def describe(outline: Outline, start: int, end: int, adjective: str = "") -> str
         return counted(rows, f"{adjective}row")
     characters = outline.offsets[end] - outline.offsets[start]
     size, noun = (last - first + 1, "line") if whole_lines else (characters, "character")
+    if end == start + 1 and start in outline.unreadable:
+        return f"{counted(size, noun)} of {outline.unreadable[start]}"
     return counted(size, adjective + noun) + (f", with {counted(rows, 'row')}" if rows > 1 else "")
 
 

@@ -31,36 +31,46 @@ class Folded(Generic[Key]):
 def fold_repeats(
     outline: Outline, path: str, shown: Mapping[Key, str], is_file: bool = False
 ) -> Folded[Key] | None:
-    """The text less its repeated lines, and less long stretches that `shown` has in full.
+    """The text less what is unreadable, its repeated lines, and stretches that `shown` has in full.
 
-    A file gets no holes: it stays whole, unless all of it is shown already.
+    A file gets no holes for repetition, unless all of it is shown already.
     """
     if not outline.text:  # as in a result that is only a picture
         return None
-    kept = bytearray([1]) * len(outline)
-    labels: dict[int, str] = {}
-    sources: set[Key] = set()
-
-    def lose(start: int, end: int, label: str) -> None:
-        kept[start:end] = bytes(end - start)
-        labels[start] = label
-
+    outline = outline.verbatim if is_file else outline
     same = next((key for key, text in shown.items() if text == outline.text), None)
     if same is not None and count_tokens(outline.text) >= SHORTEST_REPEAT:
-        sources.add(same)
-        lose(0, len(outline), f"{describe(outline, 0, len(outline))}, as in an earlier result")
-    elif not is_file and outline.kind not in ("code", "diff"):
+        label = f"{describe(outline, 0, len(outline))}, as in an earlier result"
+        return Folded(render(outline, bytes(len(outline)), path, {0: label}), frozenset([same]))
+    kept = outline.readable(b"\1" * len(outline))
+    stretches: list[tuple[int, int, Key | None]] = []
+    if not is_file and outline.kind not in ("code", "diff"):
         for start, end in _repeated_runs(outline):
-            lose(start, end, describe(outline, start, end, "duplicate "))
-        for start, end, key in list(_shared_stretches(outline, shown, bytes(kept))):
-            sources.update([] if key is None else [key])
-            where = "as above" if key is None else "as in an earlier result"
-            for inner in [index for index in labels if start <= index < end]:
-                del labels[inner]
-            lose(start, end, f"{describe(outline, start, end)}, {where}")
-    if not labels:
+            kept[start:end] = bytes(end - start)
+        stretches = list(_shared_stretches(outline, shown, bytes(kept)))
+        for start, end, _ in stretches:
+            kept[start:end] = bytes(end - start)
+    if all(kept) or all(kept := _whole_records(outline, kept)):
         return None
+    labels, sources = {}, set[Key]()
+    for start, end in ((start, end) for is_kept, start, end in runs(kept) if not is_kept):
+        keys = [key for first, past, key in stretches if first <= start and end <= past]
+        if keys:
+            sources.update(key for key in keys if key is not None)
+            where = "as above" if keys[0] is None else "as in an earlier result"
+            labels[start] = f"{describe(outline, start, end)}, {where}"
+        elif outline.unreadable.keys().isdisjoint(range(start, end)):
+            labels[start] = describe(outline, start, end, "duplicate ")
     return Folded(render(outline, kept, path, labels, exact=True), frozenset(sources))
+
+
+def _whole_records(outline: Outline, kept: bytearray) -> bytearray:
+    """Brings back the parents and the records of what stays, and gaps that are then too small."""
+    kept = outline.needed_by(kept)
+    for is_kept, start, end in list(runs(kept)):
+        if not is_kept and not _worth(outline, start, end):
+            kept[start:end] = b"\1" * (end - start)
+    return outline.needed_by(kept)
 
 
 def _repeated_runs(outline: Outline) -> list[tuple[int, int]]:
@@ -69,14 +79,16 @@ def _repeated_runs(outline: Outline) -> list[tuple[int, int]]:
     if len(set(lines)) == len(lines):
         return []
     fresh = bytearray([1]) * len(lines)
-    seen: set[str] = set()
+    seen: set[tuple[str, str]] = set()
     for index, line in enumerate(lines):
         # A field or an indented line means something else under another parent.
-        stands_alone = outline.parents[index] < 0 or outline.kind == "log"
-        repeats = line in seen if stands_alone else line == lines[index - 1]
+        parent = outline.parents[index]
+        placed = (lines[parent] if parent >= 0 else "", line)
+        stands_alone = parent < 0 or outline.kind == "log"
+        repeats = placed in seen if stands_alone else line == lines[index - 1]
         is_inner = 0 < index < len(lines) - 1  # the ending stays, with its time
         fresh[index] = not (repeats and is_inner and line.endswith(("\n", "\\n")))
-        seen.add(line)
+        seen.add(placed)
     found = [(start, end) for is_fresh, start, end in runs(fresh) if not is_fresh]
     return [(start, end) for start, end in found if _worth(outline, start, end)]
 

@@ -14,8 +14,9 @@ from windowkeeper.elide.kinds.shape import CONTEXT, NOTABLE
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
+from windowkeeper.elide.unreadable import unreadable
 from windowkeeper.elide.worth import Evidence, favour
-from windowkeeper.tokens import count_each, count_tokens
+from windowkeeper.tokens import count_tokens
 
 
 def shorten(
@@ -28,8 +29,9 @@ def shorten(
 ) -> str:
     """The text in at most `max_tokens` and `max_bytes`, or one marker if not even that fits.
 
-    Markers point into `path`, which must hold `lay_out(text)`. Lines that share words with
-    `focus` are preferred. A file keeps its start, exactly, and offers the rest by marker.
+    What no model can read leaves even if the text fits. Markers point into `path`, which must
+    hold `lay_out(text)`. Lines that share words with `focus` are preferred. A file keeps its
+    start, exactly, and offers the rest by marker.
     Bytes are those of a JSON string, which is how hosts measure a result.
     """
 
@@ -40,9 +42,13 @@ def shorten(
         return max(size, count_tokens(candidate) / max(1, max_tokens))
 
     text = text.encode(errors="replace").decode()  # a lone surrogate cannot be counted or sent
-    if fullness(text) <= 1:
+    has_unreadable = bool(unreadable(text, is_file))
+    if not has_unreadable and fullness(text) <= 1:
         return text
-    outline = Outline(text)
+    outline = Outline(text).verbatim if is_file else Outline(text)
+    readable = render(outline, b"\1" * len(outline), path, exact=True)
+    if has_unreadable and fullness(readable) <= 1:
+        return readable
     folded = fold_repeats(outline, path, dict[int, str](), is_file)
     if folded and fullness(folded.text) <= 1:
         return folded.text
@@ -56,7 +62,8 @@ def shorten(
 
 
 def _start(outline: Outline, room: int) -> bytes:
-    kept = bisect_right(list(accumulate(count_each(outline.texts))), room)
+    kept = bisect_right(list(accumulate(outline.tokens)), room)
+    kept = min(outline.companions.get(kept, [kept])) or kept  # back to the start of its record
     return b"\1" * kept + bytes(len(outline) - kept)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from itertools import groupby
 
 from windowkeeper.elide import layout
@@ -10,6 +11,7 @@ from windowkeeper.elide.kinds import uncoloured
 from windowkeeper.elide.kinds.json_records import add_json
 from windowkeeper.elide.kinds.shape import NOISE, PLAIN, trouble_rating
 from windowkeeper.elide.units import Units
+from windowkeeper.elide.unreadable import Stretch
 
 LONG_JSON_LINE = 200
 
@@ -20,7 +22,54 @@ _ERROR_WORDS = ("rror", "ERR", "FAIL", "fatal", "FATAL", "panic", "Exception")
 _BOUNDARIES = [re.compile(pattern) for pattern in (r"\n|\\n", r"\},", r"[\s,]")]
 
 
-def split(text: str) -> Units:
+def split(text: str, stretches: Sequence[Stretch] = ()) -> Units:
+    """The unreadable stretches have no say in how the rest is divided and rated."""
+    if not stretches:
+        return _split(text)
+    starts, ends = [0, *(s.end for s in stretches)], [*(s.start for s in stretches), len(text)]
+    readable = _split("".join(text[a:b] for a, b in zip(starts, ends, strict=True)))
+    return _with_unreadable(readable, text, stretches)
+
+
+def _with_unreadable(old: Units, text: str, stretches: Sequence[Stretch]) -> Units:
+    """Puts each stretch back as a unit. The pieces of a unit that it divides stay together."""
+    units, ahead, at = Units(old.kind), list(reversed(stretches)), 0
+    firsts, owners, divided = [], [], []  # in new units, for the old ones
+
+    def add_stretch() -> None:
+        nonlocal at
+        start, at, what = ahead.pop()
+        units.unreadable[units.add(text[start:at], NOISE)] = what
+
+    for index, whole in enumerate(old.texts):
+        firsts.append(len(units.texts))
+        pieces, left = [], len(whole)
+        while left:
+            if ahead and ahead[-1].start == at:
+                add_stretch()
+            size = min(left, ahead[-1].start - at) if ahead else left
+            pieces.append(units.add(text[at : at + size], old.weights[index]))
+            at, left = at + size, left - size
+        owners.append(pieces[0])
+        if len(pieces) > 1:
+            divided.append(range(pieces[0], pieces[-1] + 1))
+        elif index in old.spacious:
+            units.spacious.add(pieces[0])
+    firsts.append(len(units.texts))
+    if ahead:
+        add_stretch()
+    for index, parent in enumerate(old.parents):
+        for unit in range(firsts[index], firsts[index + 1]):
+            units.parents[unit] = owners[parent] if parent >= 0 else -1
+    units.companions = {owners[a]: [owners[b] for b in bs] for a, bs in old.companions.items()}
+    for together in divided:
+        units.tie(together)
+    units.rows = {firsts[start]: (firsts[end], depth) for start, (end, depth) in old.rows.items()}
+    units.skimmed = range(firsts[old.skimmed.start], firsts[old.skimmed.stop])
+    return units
+
+
+def _split(text: str) -> Units:
     units = Units()
     if len(text) <= sum(CLOSELY_READ) + 2 * BLOCK:
         _add(units, text)

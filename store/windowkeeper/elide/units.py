@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from windowkeeper.elide.kinds import shape_of, uncoloured
@@ -32,6 +33,8 @@ class Units:
     texts: list[str] = field(default_factory=list)
     weights: list[float] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
+    companions: dict[int, Sequence[int]] = field(default_factory=dict)  # what else each needs
+    unreadable: dict[int, str] = field(default_factory=dict)  # never shown; with what each is
     rows: dict[int, Row] = field(default_factory=dict)  # by their first unit
     spacious: set[int] = field(default_factory=set)  # JSON whose outer white space may go
     skimmed: range = range(0)  # blocks of many lines, whose words are not looked at
@@ -50,6 +53,8 @@ class Units:
             self.texts += lines
             self.weights += shape.weights
             self.parents += [parent if above < 0 else start + above for above in shape.parents]
+            for record in shape.records:
+                self.tie(range(start + record.start, start + record.stop))
             return shape.kind
         firsts = []
         for line, weight in zip(lines, shape.weights, strict=True):
@@ -57,7 +62,15 @@ class Units:
             self.add_enormous(line) if len(line) >= ENORMOUS_LINE else self.add(line, weight)
         for first, above in zip(firsts, shape.parents, strict=True):
             self.parents[first] = parent if above < 0 else firsts[above]
+        for record in shape.records:
+            self.tie([firsts[line] for line in record])
         return shape.kind
+
+    def tie(self, units: Sequence[int]) -> None:
+        """Makes these stay or leave together."""
+        for unit in units:
+            others = self.companions.get(unit)
+            self.companions[unit] = [*others, *units] if others else units
 
     def add_enormous(self, line: str, parent: int = -1) -> str:
         """Adds a line in pieces: the lines or records inside it, or else its sentences."""

@@ -24,7 +24,7 @@ class Limit(Options):
 
 
 def admit(window: Window, result: Piece, limit: Limit | None, in_view: bool) -> Revision | None:
-    """Cuts the result to the limit. With none, it loses only its repetition, and a file nothing.
+    """Cuts the result to the limit. With none, it loses only repetition and what is unreadable.
 
     `in_view` says that the model sees the window's earlier results, so a marker may refer to one.
     """
@@ -32,10 +32,10 @@ def admit(window: Window, result: Piece, limit: Limit | None, in_view: bool) -> 
         return None
     if limit:
         edit: Edit | None = _excerpt(window, result, limit)
-    elif result_is_file(window, result):
-        return None
     else:
-        edit = arrival_edits(window, against_earlier=in_view).get(result.number)
+        # A host lets a file be edited once it has been read, so a second read must show it again.
+        against_earlier = in_view and not result_is_file(window, result)
+        edit = arrival_edits(window, against_earlier).get(result.number)
     if edit is None or edit.tokens >= result.tokens:
         return None
     revision = revise(window, edits={**window.edits, result.number: edit})

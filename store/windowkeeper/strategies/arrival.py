@@ -26,7 +26,7 @@ def reads_back(window: Window, result: Piece) -> bool:
 
 
 def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
-    """For each new result that has any, its text less plain repetition."""
+    """For each new result that has any, its text less plain repetition and what is unreadable."""
     edits: dict[int, Edit] = {}
     bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_REPEAT]
     for result in window.new_results:

@@ -50,6 +50,7 @@ class Shape:
     kind: str
     weights: list[float]
     parents: list[int]  # the earlier or later line without which each makes no sense, or -1
+    records: Sequence[range] = ()  # lines that stay or leave together
 
 
 def share(pattern: re.Pattern[str], lines: Sequence[str]) -> float:
