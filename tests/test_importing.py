@@ -44,6 +44,14 @@ def test_a_rewind_to_the_very_start_stays_one_conversation(keeper, tmp_path):
     assert (done.conversation, done.stored, done.total) == ("claude-code:s1", 1, 1)
 
 
+def test_turns_that_were_undone_leave_though_nothing_was_said_since(keeper, tmp_path):
+    log = worked(worked(Codex(), [], "first"), [], "second")
+    import_file(keeper, save(tmp_path / "s.jsonl", log.rows))
+    log.roll_back(1)
+    [done] = import_file(keeper, save(tmp_path / "s.jsonl", log.rows))
+    assert (done.conversation, done.total, len(keeper.export("codex:s1"))) == ("codex:s1", 2, 2)
+
+
 def test_a_backup_from_before_a_rewind_does_not_undo_it(keeper, tmp_path):
     log = worked(worked(Codex(), [], "first"), [], "second")
     backup = save(tmp_path / "backup.jsonl", log.rows)

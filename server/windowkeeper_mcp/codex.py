@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from windowkeeper import WindowKeeper
 
 _SESSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z-]{7,63}")  # it goes into a file pattern
+_PLACES = ("sessions/*/*/*", "archived_sessions")
 
 
 def codex_home() -> Path:
@@ -35,8 +37,9 @@ def catch_up(keeper: WindowKeeper, conversation: str) -> None:
 def _store_session(keeper: WindowKeeper, session: object) -> str | None:
     if not isinstance(session, str) or not _SESSION.fullmatch(session):
         return None
-    files = (codex_home() / "sessions").glob(f"*/*/*/rollout-*-{session}.jsonl")
-    if (transcript := max(files, default=None)) is None:
-        return None
-    imported = keeper.import_file(transcript)
+    from windowkeeper import files_in  # `install` needs this module, but not the library
+
+    named = (codex_home().glob(f"{place}/rollout-*-{session}[._]*") for place in _PLACES)
+    files = files_in(*(file for file in chain(*named) if file.suffix in (".jsonl", ".zst")))
+    imported = keeper.import_file(files[0]) if files else None
     return imported[0].conversation if imported else None

@@ -2,6 +2,7 @@ import gzip
 import json
 
 import pytest
+import pyzstd
 
 from support import chat
 from support.sessions import Codex, save, save_json, worked
@@ -17,6 +18,7 @@ SAVINGS = {
     "blank lines": lambda text: f"\n{text}".replace("\n", "\n \n").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "Zstandard": lambda text: pyzstd.compress(text.encode()),
 }
 
 
@@ -51,6 +53,10 @@ def test_a_sessions_rows_may_be_one_array(tmp_path):
         ('[{"role": "user", "content": "é"}]'.encode("cp1252"), "save the file as UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (gzip.compress(b"[]")[:-4], "cannot be read"),
+        (pyzstd.compress(b"[]")[:-1], "cannot be read"),
+        (b"\x28\xb5\x2f\xfd and then no Zstandard", "cannot be read"),
+        (as_lines(MESSAGES).replace("\n", "\r").encode(), "lines end in a bare CR"),
+        (as_lines(worked(Codex(), []).rows).replace("\n", "\r", 2).encode(), "a bare CR"),
         (b'{"theme": "dark"}', "holds no conversation"),
         (b"[1, 2]", "holds no conversation"),
         (b'{"messages": [{"role": "user"}]}\n' * 2, "a conversation on each line"),

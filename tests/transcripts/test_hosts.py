@@ -240,3 +240,31 @@ def test_gemini_compression_between_a_result_and_its_repeat(read):
     log.record("gemini", [{"functionCall": log.pending}])
     log.rows += [{"$patch": {"removeIds": ["r0", "r1"]}}, repeat]
     assert outline(read(log)) == [["go"], ["a"], ["A"], ["A summary"], ["Got it."]]
+
+
+def test_gemini_thought_with_a_null_field_gains_no_word(read):
+    log = Gemini()
+    log.reply("Hi", thoughts=[{"subject": "Greeting", "description": None}, {"subject": None}])
+    assert outline(read(log)) == [["**Greeting**", "Hi"]]
+
+
+def test_gemini_subagent_belongs_to_the_session_whose_folder_it_is_in(tmp_path):
+    log = worked(Gemini("sub"), [])
+    log.rows[0]["kind"] = "subagent"
+    found = read_transcript(save(tmp_path / "chats/main/sub.jsonl", log.rows))
+    assert (found.session, found.agent) == ("main", "sub")
+
+
+@pytest.mark.parametrize(
+    ("host", "reshaped", "name"),
+    [
+        ("claude-code", {"type": "user", "uuid": "x", "message": {"parts": ["hi"]}}, "user"),
+        ("codex", {"type": "response_item", "payload": "hi"}, "response_item"),
+        ("gemini", {"$insert": {"id": "x"}}, "no type"),
+    ],
+)
+def test_rows_that_were_not_understood_are_counted(read, host, reshaped, name):
+    log = worked(HOSTS[host](), ["ok"])
+    assert read(log).unknown_rows == ()
+    log.rows += [{"type": "voice"}, reshaped, 7]
+    assert read(log).unknown_rows == ("voice", name, "no type")

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
 from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
+
+BOOKKEEPING = re.compile(
+    r"system|attachment|progress|summary|tag|mode|permission-mode|last-prompt|queue-operation"
+    r"|pr-link|tools-used|task-summary|content-replacement|speculation-accept|fork-context-ref"
+    r"|bridge-session|(?:agent|api-request|file-history|marble-origami)\b.*"
+    r"|.*-(?:title|snapshot|state|latch)"
+)
 
 
 def recognises(row: Row) -> bool:
     return "uuid" in row and "type" in row and ("parentUuid" in row or "sessionId" in row)
 
 
-def read(rows: Sequence[Row]) -> Transcript:
+def understands(row: Row) -> bool:
+    match row:
+        case {"type": "user" | "assistant", "uuid": str(), "message": {"content": str() | list()}}:
+            return True
+    return bool(BOOKKEEPING.fullmatch(text_at(row, "type") or ""))
+
+
+def read(rows: Sequence[Row], _path: Path) -> Transcript:
     transcripts = [_transcript(agent, own) for agent, own in _by_agent(rows).items()]
     main, *subagents = sorted(transcripts, key=lambda t: t.agent is not None) or [Transcript([])]
     return replace(main, subagents=tuple(subagents))

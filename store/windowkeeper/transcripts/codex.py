@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 from windowkeeper.hosts import HOSTS
+from windowkeeper.transcripts.rollouts import follows_a_revert, heading, inherited_rows
 from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
 from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
 
 NEVER_SENT = (None, "ghost_snapshot", "other")
+# `compacted` repeats items that the file has in full.
+BOOKKEEPING = re.compile(
+    "session_meta|event_msg|compacted|turn_context|world_state|token_usage_record|id_allocation"
+    "|dynamic_tools_updated|security_risk_score|inter_agent_communication_metadata"
+)
 
 
 def recognises(row: Row) -> bool:
     return row.get("type") in ("session_meta", "response_item") and "payload" in row
 
 
-def read(rows: Sequence[Row]) -> Transcript:
-    """`compacted` rows are passed over: they repeat items that the file has in full."""
+def understands(row: Row) -> bool:
+    if row.get("type") == "response_item":
+        return text_at(object_at(row, "payload"), "type") not in (None, "other")
+    return bool(BOOKKEEPING.fullmatch(text_at(row, "type") or ""))
+
+
+def read(own: Sequence[Row], path: Path) -> Transcript:
+    meta, rows = heading(own), [*inherited_rows(path, own), *own]
     said: list[Timed] = []
     turns: list[int] = []  # where each of the user's turns begins
     for row in _once_each(rows):
@@ -29,16 +43,26 @@ def read(rows: Sequence[Row]) -> Transcript:
             case "event_msg", {"type": "thread_rolled_back", "num_turns": int(undone)}:
                 if turns and undone > 0:
                     del said[turns[-min(undone, len(turns))] :], turns[-undone:]
-    # A fork has its own heading first, and then its parent's.
-    meta = next((object_at(r, "payload") for r in rows if r.get("type") == "session_meta"), {})
+    thread, parent = text_at(meta, "id"), _parent_session(meta)
     return of_session(
         said,
         rows,
         format="openai-responses",
         host="codex",
         project=text_at(meta, "cwd"),
-        session=text_at(meta, "id"),
+        session=parent or thread,
+        agent=parent and thread,
+        thread=thread,
+        is_reverted=follows_a_revert(path),
     )
+
+
+def _parent_session(meta: Row) -> str | None:
+    """For a subagent. Early releases name only the thread that started it."""
+    spawn = object_at(object_at(object_at(meta, "source"), "subagent"), "thread_spawn")
+    parent = text_at(meta, "parent_thread_id") or text_at(spawn, "parent_thread_id")
+    root = text_at(meta, "session_id")
+    return root if parent and root not in (None, meta.get("id")) else parent
 
 
 def _once_each(rows: Sequence[Row]) -> Iterator[Row]:

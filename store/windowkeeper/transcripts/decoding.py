@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import json
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from windowkeeper.errors import InputError, NoConversationError
 
 LARGEST_FILE = 2**30  # bytes, once unpacked
 CHUNK = 2**20
+GZIP, ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_BARE_CR = re.compile(rb"\}[ \t]*\r\s*\{")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def decode(path: Path) -> Decoded:
             elif line.strip():
                 faults[number] = "it is not a JSON object"
         except ValueError as error:
+            if _BARE_CR.search(line):
+                raise InputError("its lines end in a bare CR; save it with LF or CRLF") from None
             faults[number] = getattr(error, "msg", None) or _describe(error)
     if not values:
         raise InputError(f"it is not JSON: {whole}")
@@ -50,16 +55,22 @@ def decode(path: Path) -> Decoded:
 
 
 def _read(path: Path) -> bytes:
+    import pyzstd  # here, since most programs that load the library read no file
+
     try:
         with path.open("rb") as file:
-            source = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
+            source: io.BufferedIOBase = file
+            if file.peek(4).startswith(GZIP):
+                source = gzip.GzipFile(fileobj=file)
+            elif file.peek(4).startswith(ZSTANDARD):
+                source = pyzstd.ZstdFile(file)
             data = io.BytesIO()
             while chunk := source.read(CHUNK):
                 data.write(chunk)
                 if data.tell() > LARGEST_FILE:
                     raise InputError(f"it is larger than {LARGEST_FILE:,} bytes, the limit")
             return data.getvalue()
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, pyzstd.ZstdError) as error:
         raise InputError(f"it cannot be read: {getattr(error, 'strerror', 0) or error}") from None
 
 

@@ -4,19 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from windowkeeper.transcripts.rows import Row, object_at, objects_at, text_at, time_of
 from windowkeeper.transcripts.transcript import Timed, Transcript, of_session
 
 # The file has only a hash of the project's path, but the host's opening message spells it.
 WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\n +- (.+)")
+RECORDS = ("user", "gemini", "info", "warning", "error")
+CHANGES = {"sessionId", "$set", "$patch", "$rewindTo"}
 
 
 def recognises(row: Row) -> bool:
     return "sessionId" in row and "projectHash" in row
 
 
-def read(rows: Sequence[Row]) -> Transcript:
+def understands(row: Row) -> bool:
+    is_known = "type" in row or not CHANGES.isdisjoint(row)
+    return is_known and all(record.get("type") in RECORDS for record in _written(row))
+
+
+def read(rows: Sequence[Row], path: Path) -> Transcript:
+    thread = next(filter(None, (text_at(row, "sessionId") for row in rows)), None)
+    # Only its place, chats/SESSION/, says whose a subagent is.
+    folder = path.absolute().parent
+    is_subagent = folder.parent.name == "chats" and any(r.get("kind") == "subagent" for r in rows)
     said = list(_contents(_records(rows)))
     workspace = WORKSPACE.search(text_at(said[0][0]["parts"][0], "text") or "") if said else None
     return of_session(
@@ -25,7 +37,9 @@ def read(rows: Sequence[Row]) -> Transcript:
         format="gemini",
         host="gemini",
         project=workspace[1] if workspace else None,
-        session=next(filter(None, (text_at(row, "sessionId") for row in rows)), None),
+        session=folder.name if is_subagent else thread,
+        agent=thread if is_subagent else None,
+        thread=thread,
     )
 
 
@@ -114,16 +128,19 @@ def _parts(holder: Row, key: str) -> list[Row]:
 
 def _with_activity(parts: list[Row], record: Row) -> list[Row]:
     """The parts, with the thoughts and calls that the record keeps beside them."""
-    thoughts = [
-        {"text": f"**{note.get('subject', '')}** {note.get('description', '')}", "thought": True}
-        for note in objects_at(record, "thoughts")
-    ]
+    notes = filter(None, map(_thought, objects_at(record, "thoughts")))
+    thoughts = [{"text": text, "thought": True} for text in notes]
     calls = [
         {"functionCall": {**_identity(call), "args": object_at(call, "args")}}
         for call in objects_at(record, "toolCalls")
     ]
     has = {key for part in parts for key in part}
     return thoughts * ("thought" not in has) + parts + calls * ("functionCall" not in has)
+
+
+def _thought(note: Row) -> str:
+    subject = text_at(note, "subject")
+    return " ".join(filter(None, [subject and f"**{subject}**", text_at(note, "description")]))
 
 
 def _result(call: Row) -> list[Row]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ class Imported:
     stored: int  # messages that were new
     total: int
     damaged_lines: tuple[int, ...]
+    host: str | None = None
+    unknown_rows: tuple[str, ...] = ()  # the type of each row that was not understood
 
 
 def import_file(
@@ -52,9 +54,9 @@ def import_file(
 
 
 def default_id(path: Path, transcript: Transcript) -> str:
-    stem = Path(path.name.removesuffix(".gz")).stem
-    steps = (transcript.host, transcript.session or stem, transcript.agent)
-    return valid_text(":".join(filter(None, steps)))
+    stem = Path(path.name.removesuffix(".gz").removesuffix(".zst")).stem
+    own = [transcript.thread] if transcript.thread else [transcript.session or stem, transcript.agent]
+    return valid_text(":".join(filter(None, [transcript.host, *own])))
 
 
 def request_in(transcript: Transcript) -> Mapping[str, Any]:
@@ -84,7 +86,12 @@ def _store(store: Store, transcript: Transcript, name: str, now: float) -> Impor
         times=transcript.times,
     )
     row, _, stored, _ = append(store, name, batch, now)
-    return Imported(name, stored, row.total, transcript.damaged_lines)
+    total = len(batch.messages)
+    if row.total > total and batch.on_difference == "rewind" and transcript.moments:
+        undoing = replace(batch, messages=[], at=total, times=None)  # turns undone, and none since
+        row = append(store, name, undoing, now).row
+    left_out = transcript.damaged_lines
+    return Imported(name, stored, row.total, left_out, transcript.host, transcript.unknown_rows)
 
 
 def _store_unnamed(store: Store, path: Path, transcript: Transcript, now: float) -> Imported:
@@ -107,10 +114,13 @@ def _candidate_ids(path: Path, name: str) -> Iterator[str]:
 
 def _may_rewind(store: Store, transcript: Transcript, name: str) -> bool:
     """Only a later state of the session that a conversation came from may supersede any of it."""
+    is_own = bool(transcript.session) and name == default_id(Path(), transcript)
     if not transcript.moments:
-        return bool(transcript.session) and name == default_id(Path(), transcript)
-    times = _lifetime(store, name)
-    return bool(times and times[0] in transcript.moments and times[1] <= max(transcript.moments))
+        return is_own
+    if not (times := _lifetime(store, name)):
+        return False
+    is_same = times[0] in transcript.moments or (transcript.is_reverted and is_own)
+    return is_same and times[1] <= max(transcript.moments)
 
 
 def _lifetime(store: Store, name: str) -> tuple[float, float] | None:

@@ -20,9 +20,12 @@ class Transcript:
     project: str | None = None
     session: str | None = None
     agent: str | None = None  # set for a subagent of the session
+    thread: str | None = None  # the host's own id for it, where a subagent's is unique too
+    is_reverted: bool = False  # the file may lack all that the session began with
     subagents: tuple[Transcript, ...] = ()  # those that share the file
     moments: frozenset[float] = frozenset()  # every time in the file, rewound rows' too
     damaged_lines: tuple[int, ...] = ()  # left out, since they are not JSON
+    unknown_rows: tuple[str, ...] = ()  # the type of each row that was not understood
     body: Row | None = None  # the request that held the messages
 
 
