@@ -25,9 +25,9 @@ def path(keeper):
 
 
 def test_a_markers_file_is_the_original_and_outlives_the_database(keeper, home, path):
+    assert Path(path).parent == keeper.folder_of("c")
     keeper.close()
     (home / "windowkeeper.db").unlink()
-    assert Path(path).parent == home / "1"
     assert Path(path).read_bytes() == TEXT.encode()
 
 
@@ -100,14 +100,15 @@ def test_the_archive_is_only_appended_to(keeper):
 
 
 def test_only_what_the_store_holds_is_served(keeper, home, path, tmp_path):
-    elsewhere = tmp_path / "1" / Path(path).name
+    folder = Path(path).parent
+    elsewhere = tmp_path / folder.name / Path(path).name
     elsewhere.parent.mkdir()
-    for planted in (elsewhere, home / "1" / "99.txt"):
+    for planted in (elsewhere, folder / "99.txt"):
         planted.write_text("private")
     for other in [
-        *(elsewhere, home / "1" / "99.txt", home / "1", home / "windowkeeper.db"),
-        *(home / "1" / ".." / ".." / "1" / elsewhere.name, home / "2" / elsewhere.name),
-        *(f"1/{elsewhere.name}", f"{path}\0", ""),
+        *(elsewhere, folder / "99.txt", folder, home / "windowkeeper.db"),
+        *(folder / ".." / ".." / folder.name / elsewhere.name, home / "2" / elsewhere.name),
+        *(f"{folder.name}/{elsewhere.name}", f"{path}\0", ""),
     ]:
         with pytest.raises(NotFoundError, match="the store holds no"):
             keeper.read_elided(str(other))
@@ -164,14 +165,17 @@ def test_what_is_read_back_is_not_elided_on_arrival(keeper):
 def test_a_damaged_file_is_rebuilt_by_a_read_or_by_the_next_window(keeper, kind, damage):
     span = archived(keeper) if kind == "archive" else shortened(keeper, TEXT)
     original, file = on_disk(span), Path(parse_span(span).path)
+    file.chmod(0o600)
     damage(file)
     assert read_back(keeper, span) == original == on_disk(span)
+    file.chmod(0o600)
     damage(file)
     keeper.get_window("c")
     assert on_disk(span) == original
 
 
 def test_an_edit_that_keeps_the_size_is_undone_by_a_read(keeper, path):
+    Path(path).chmod(0o600)
     Path(path).write_text(TEXT.replace("kg", "lb"))
     assert read_back(keeper, path) == TEXT == on_disk(path)
 
@@ -180,6 +184,7 @@ def test_a_damaged_archive_is_rebuilt_before_it_grows(keeper):
     span = archived(keeper)
     original = on_disk(span)
     keeper.append_messages("c", history())
+    Path(parse_span(span).path).chmod(0o600)
     Path(parse_span(span).path).write_text("edited")
     keeper.compact_window("c")
     assert on_disk(span) == original
@@ -187,9 +192,9 @@ def test_a_damaged_archive_is_rebuilt_before_it_grows(keeper):
 
 def test_a_reader_does_not_bring_back_a_file_that_is_being_erased(keeper, home, path):
     with WindowKeeper(home) as eraser, eraser._store.writing():
-        shutil.rmtree(home / "1")
+        shutil.rmtree(Path(path).parent)
         assert read_back(keeper, path) == TEXT
-        assert not (home / "1").exists()
+        assert not Path(path).parent.exists()
 
 
 @fuzzed
