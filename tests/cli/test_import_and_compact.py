@@ -147,11 +147,11 @@ def test_compact_of_an_id_remembers_its_policy(keeper, array):
 @pytest.mark.parametrize(
     ("flags", "fault"),
     [
-        ("", "windowkeeper compact: budget_tokens is missing"),
-        ("--budget-tokens 0", "windowkeeper compact: budget_tokens is 0; allowed"),
-        ("--budget-tokens 8k", "windowkeeper compact: budget_tokens is '8k'; allowed"),
-        ("--strategy best", "windowkeeper compact: strategy is 'best'; allowed: distill"),
-        ("--budget-tokens 9 --retention discard", "windowkeeper compact: retention is 'discard'"),
+        ("", "windowkeeper compact: --budget-tokens is missing"),
+        ("--budget-tokens 0", "windowkeeper compact: --budget-tokens is 0; allowed"),
+        ("--budget-tokens 8k", "windowkeeper compact: --budget-tokens is '8k'; allowed"),
+        ("--strategy best", "windowkeeper compact: --strategy is 'best'; allowed: distill"),
+        ("--budget-tokens 9 --retention discard", "windowkeeper compact: --retention is 'discard'"),
         ("--budget-tokens 9 --strategy summarize_oldest", "windowkeeper compact: summarizer is"),
         ("--budget-tokens 9 --output run.json", "would overwrite run.json"),
         ("--budget-tokens 9 --output no/out.json", "there is no folder no"),

@@ -85,10 +85,13 @@ def test_it_ends_with_what_it_would_recommend(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "fault"),
     [
-        ("", "windowkeeper replay: budget_tokens is missing"),
-        ("--strategy sliding_window", "budget_tokens is missing; allowed: a whole"),
-        ("--budget-tokens 9 --strategy summarize_oldest", "windowkeeper replay: strategy is"),
-        ("--budget-tokens 9 --cache-ttl-seconds 0", "windowkeeper replay: cache_ttl_seconds is 0"),
+        ("", "windowkeeper replay: --budget-tokens is missing"),
+        ("--strategy sliding_window", "--budget-tokens is missing; allowed: a whole"),
+        ("--budget-tokens 9 --strategy summarize_oldest", "windowkeeper replay: --strategy is"),
+        (
+            "--budget-tokens 9 --cache-ttl-seconds 0",
+            "windowkeeper replay: --cache-ttl-seconds is 0",
+        ),
         ("--budget-tokens 9", "there is no model call to replay"),
     ],
 )

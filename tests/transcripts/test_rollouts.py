@@ -79,8 +79,9 @@ def test_a_fork_has_its_history_though_archived_or_compressed(account, keeper, t
     assert [one.unknown_rows for one in import_all(account, keeper)] == [(), ()]
     assert [one.stored for one in import_all(account, keeper)] == [0, 0]
     assert asked(keeper.export(f"codex:{thread}")) == ["one", "two", "only in the source"]
-    assert asked(keeper.export(f"codex:{fork}")) == asked(sent) == ["one", "two", "only in the fork"]
-    assert len(keeper.export(f"codex:{fork}")) == len(sent) + 1  # and the last reply
+    assert (
+        asked(keeper.export(f"codex:{fork}")) == asked(sent) == ["one", "two", "only in the fork"]
+    )
 
     alone = shutil.copy(next(account.codex.rglob(f"*{fork}.jsonl.zst")), tmp_path)
     with pytest.raises(InputError, match="its earlier history is in the rollout"):

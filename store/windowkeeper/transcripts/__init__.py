@@ -15,7 +15,9 @@ from windowkeeper.transcripts.transcript import Transcript
 
 __all__ = ["Transcript", "files_in", "read_transcript"]
 
-HOSTS = [(host.recognises, host.understands, host.read) for host in (claude_code, codex, gemini_cli)]
+HOSTS = [
+    (host.recognises, host.understands, host.read) for host in (claude_code, codex, gemini_cli)
+]
 SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz", ".json.zst", ".jsonl.zst")
 
 
@@ -50,7 +52,8 @@ def _recognise(decoded: Decoded, path: Path) -> Transcript:
             damaged = tuple(line for line in decoded.faults if line != decoded.unfinished)
             unknown = [text_at(row, "type") or "no type" for row in rows if not understands(row)]
             unknown += ["no type"] * (len(values) - len(rows))
-            return replace(read(rows, path), damaged_lines=damaged, unknown_rows=tuple(unknown))
+            found: Transcript = read(rows, path)
+            return replace(found, damaged_lines=damaged, unknown_rows=tuple(unknown))
     for line, fault in decoded.faults.items():
         raise InputError(f"line {line} is not JSON: {fault}")
     return plain.read(decoded.values)

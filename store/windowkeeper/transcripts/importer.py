@@ -55,7 +55,9 @@ def import_file(
 
 def default_id(path: Path, transcript: Transcript) -> str:
     stem = Path(path.name.removesuffix(".gz").removesuffix(".zst")).stem
-    own = [transcript.thread] if transcript.thread else [transcript.session or stem, transcript.agent]
+    own = (
+        [transcript.thread] if transcript.thread else [transcript.session or stem, transcript.agent]
+    )
     return valid_text(":".join(filter(None, [transcript.host, *own])))
 
 
