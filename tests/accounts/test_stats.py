@@ -1,14 +1,16 @@
 import json
-from itertools import takewhile
+from itertools import accumulate, chain, takewhile
 
 import pytest
 from click.testing import CliRunner
 
 from support import incident
 from support.chat import assistant, lines, spans, step, text_of, user
+from support.dialects import DIALECTS
 from support.sessions import Codex, save, worked
-from windowkeeper import SummarizeOldest, Summary, count_tokens
+from windowkeeper import Origin, Savings, SummarizeOldest, Summary, count_tokens
 from windowkeeper.importing import import_file
+from windowkeeper.ledger import unmanaged
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper_mcp.main import main
 
@@ -50,10 +52,70 @@ def test_the_bills_are_those_of_the_prompts_themselves(keeper, policy, pays):
     assert pays in (None, savings.saved > 0)
 
 
-def test_an_unmanaged_conversation_saves_nothing(keeper):
-    keeper.append_messages("c", [user("go"), *step("a", lines("a")), *step("b", lines("b"))])
+def requests(keeper, histories):
+    """Returns the prompts that were sent."""
+    prepared = (keeper.prepare_request("c", {"messages": h}, budget_tokens=4000) for h in histories)
+    return [one.request["messages"] for one in prepared]
+
+
+def growing(opening, labels):
+    steps = [step("weigh", lines(label)) for label in labels]
+    return list(accumulate(steps, initial=opening))
+
+
+def test_a_rewind_is_billed_for_the_prompts_of_both_branches_and_no_more(keeper):
+    histories = growing([user("Go.")], "abcdefghijkl")
+    histories += growing([*histories[2], user("No, the others.")], "mnopqrstu")
+    sent = requests(keeper, histories)
     savings = keeper.stats().total
-    assert (savings.saved, savings.model_calls) == (0, 2)
+    assert savings.model_calls == len(sent)
+    assert savings.bill == pytest.approx(bill(sent), rel=0.01)
+    assert savings.unmanaged_bill == pytest.approx(bill(histories), rel=0.001)
+
+
+def test_calls_still_count_after_a_slide_and_a_change_of_provider(keeper):
+    sliding = [history[:1] + history[1:][-6:] for history in growing([user("Go.")], "abcdefgh")]
+    sent = requests(keeper, sliding)
+    before = keeper.stats().total
+    assert before.sent_tokens == pytest.approx(sum(map(tokens, chain(*sent))), rel=0.01)
+    other = DIALECTS["anthropic"]
+    requests(keeper, [other.user("Go.") + other.work(*"fgh")])
+    after = keeper.stats().total
+    assert (before.model_calls, after.model_calls) == (9, 10)
+    assert after.bill - before.bill == pytest.approx(
+        1.25 * (after.sent_tokens - before.sent_tokens), abs=1
+    )
+
+
+def test_a_read_back_that_was_rewound_is_not_taken_off_later_calls(keeper):
+    opening = [user("Go."), *step("a", lines("a"))]
+    abandoned = [*opening, *step("read_elided", lines("b", 200))]
+    requests(keeper, [opening, abandoned, again := [*opening, *step("c", lines("c"))]])
+    assert keeper.explain("c").account.calls[-1].unmanaged_tokens == sum(map(tokens, again))
+
+
+def test_what_was_only_stored_or_imported_changes_no_figure(keeper, tmp_path):
+    incident.run(keeper, "c", 12, budget_tokens=4000)
+    alone = keeper.stats().total
+    log = worked(Codex(), [lines(label, 300) for label in "abc"])
+    import_file(keeper, save(tmp_path / "s.jsonl", log.rows))
+    for label in "ab":
+        keeper.append_messages("stored", [user("go"), *step(label, lines(label))])
+    (file := tmp_path / "chat.json").write_text(json.dumps(keeper.export("c")))
+    CliRunner().invoke(main, ["compact", str(file), "--budget-tokens", "4000", "--output", "-"])
+    stats = keeper.stats()
+    assert (stats.total, list(stats.conversations), stats.left_out) == (alone, ["c"], 3)
+    assert "Not counted: 3 conversations" in CliRunner().invoke(main, ["stats"]).output
+
+
+def test_a_session_that_is_both_live_and_imported_counts_once(keeper, tmp_path):
+    (imported,) = import_file(keeper, save(tmp_path / "s.jsonl", worked(Codex(), ["a"]).rows))
+    session = keeper.find_conversation(imported.conversation).session
+    said = [user("Go."), assistant("Gone."), user("Again."), assistant("Done.")]
+    for end in (1, 4):
+        keeper.follow_window("live", said[:end], Origin("codex", session=session))
+    stats = keeper.stats()
+    assert (list(stats.conversations), stats.total.model_calls, stats.left_out) == (["live"], 2, 0)
 
 
 @pytest.mark.parametrize("tool", ["mcp__windowkeeper__read_elided", "bash"])
@@ -90,10 +152,21 @@ def test_results_shortened_for_another_host_count_once_and_in_no_bill(keeper):
     savings = keeper.stats().total
     assert savings.shortened_tokens == sum(map(count_tokens, texts)) - sum(map(count_tokens, short))
     assert (savings.model_calls, savings.saved) == (0, 0)
+    printed = CliRunner().invoke(main, ["stats"]).output
+    share = savings.shortened_tokens / sum(map(count_tokens, texts))
+    assert printed.startswith(f"Tool results: {share:.1%} smaller")
+    assert "bill with no management" not in printed
+
+
+def test_calls_that_the_proxy_could_not_manage_are_counted(keeper):
+    unmanaged.count(keeper.home, "unknown-body")
+    assert "(unknown-body: 1)" in CliRunner().invoke(main, ["stats"]).output.replace("\n", " ")
+    printed = CliRunner().invoke(main, ["stats", "--json"]).output
+    assert json.loads(printed)["unmanaged_calls"] == {"unknown-body": 1}
 
 
 def test_the_command_shows_a_loss_and_its_method(keeper):
-    assert "the same" in CliRunner().invoke(main, ["stats"]).output
+    assert "No model call" in CliRunner().invoke(main, ["stats"]).output
     incident.run(keeper, "c", 12, strategy="sliding_window", keep_recent_turns=6)
     printed = CliRunner().invoke(main, ["stats"]).output
     assert "higher than" in printed
@@ -108,6 +181,5 @@ def test_compacting_the_copy_of_a_hosts_session_saves_nothing(keeper, tmp_path):
     (half,) = import_file(keeper, save(tmp_path / "s.jsonl", log.rows[: len(log.rows) // 2]))
     assert keeper.compact_window(half.conversation, **DROP).record
     (rest,) = import_file(keeper, save(tmp_path / "s.jsonl", log.rows))
-    savings = keeper.stats().total
     assert rest.stored
-    assert savings.bill == savings.unmanaged_bill > 0
+    assert keeper.stats().total == keeper.stats(half.conversation).total == Savings()

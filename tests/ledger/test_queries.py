@@ -72,7 +72,7 @@ def check_the_page(ask, keeper):
     before = ask(calls)
     assert any(ask(calls) != before for _ in range(500)), "the server's writes never showed"
     for name, columns in COLUMNS.items():
-        assert list(ask(f"SELECT * FROM {name} LIMIT 1")[0])[: len(columns)] == columns
+        assert ask(f"SELECT * FROM {name} LIMIT 1")[0].keys() >= set(columns)
     by_tool, of_one_tool, excess, by_day, largest = map(ask, QUERIES)
 
     lost = {name: keeper.list_dropped_tools(name).results for name in ("payments", "tight")}

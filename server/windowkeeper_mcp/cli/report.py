@@ -2,35 +2,80 @@
 
 from __future__ import annotations
 
+import sys
+import webbrowser
 from pathlib import Path
 
 import click
 
 from windowkeeper import WindowKeeper
-from windowkeeper_mcp.cli.output import STDOUT
-from windowkeeper_mcp.report.page import conversation_page, overview_page
+from windowkeeper_mcp.cli.output import STDOUT, one_line
+from windowkeeper_mcp.cli.tenant_option import pass_keeper
+from windowkeeper_mcp.ids import latest_here, meant
+from windowkeeper_mcp.report.page import conversation_page, overview
 
 
 @click.command()
 @click.argument("conversation", metavar="[ID]", required=False)
+@click.option("--all", "is_overview", is_flag=True, help="An overview that links to each page.")
 @click.option(
     "--output",
-    required=True,
     type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="The HTML file to write, or - for standard output.",
+    help="The HTML file to write, or - for standard output. It is then not opened.",
 )
-def report(conversation: str | None, output: Path) -> None:
-    """Write a page that explains a conversation's window, or without ID an overview of all."""
-    keeper = WindowKeeper()
-    page = (
-        overview_page(keeper) if conversation is None else conversation_page(keeper, conversation)
-    )
+@pass_keeper
+def report(
+    keeper: WindowKeeper, conversation: str | None, is_overview: bool, output: Path | None
+) -> None:
+    """Write a page that answers "why did it forget?", and open it in your browser.
+
+    Without ID it is of the latest conversation of the project that you are in.
+    """
+    if conversation is not None and is_overview:
+        raise click.UsageError("Give ID or --all, but not both.")
+    name = None
+    if not is_overview:
+        name = _latest(keeper) if conversation is None else meant(keeper, conversation, live=True)
+    page = _overview_with_pages(keeper) if name is None else conversation_page(keeper, name)
     if output == STDOUT:
         click.echo(page.encode(), nl=False)
         return
+    path = _write(output, page) if output else _keep(keeper, name, page)
+    click.echo(f"Wrote {path}")
+    if not output and sys.stdout.isatty():
+        webbrowser.open(path.as_uri())
+
+
+def _latest(keeper: WindowKeeper) -> str | None:
+    """Only a host says which project it is in, so others' conversations are the fallback."""
+    if name := latest_here(keeper, live=True):
+        click.echo(f"Reporting on {one_line(name)}, this project's latest.", err=True)
+        return name
+    for found in keeper.list_sessions(1):
+        name = meant(keeper, found.session or found.conversation, live=True)
+        click.echo(f"This project has none. Reporting on {one_line(name)}, the latest.", err=True)
+    return name
+
+
+def _overview_with_pages(keeper: WindowKeeper) -> str:
+    page, linked = overview(keeper)
+    is_watched = sys.stderr.isatty()
+    with click.progressbar(linked, label="Pages", file=sys.stderr, hidden=not is_watched) as names:
+        for name in names:
+            _keep(keeper, name, conversation_page(keeper, name))
+    return page
+
+
+def _keep(keeper: WindowKeeper, name: str | None, page: str) -> Path:
+    path = keeper.report_path(name)
+    path.parent.mkdir(0o700, exist_ok=True)
+    return _write(path, page)
+
+
+def _write(path: Path, page: str) -> Path:
     try:
-        output.touch(0o600)  # it quotes the conversation
-        output.write_text(page, "utf-8")
+        path.touch(0o600)  # it quotes the conversation
+        path.write_text(page, "utf-8", newline="\n")
     except OSError as error:
-        raise click.FileError(str(output), error.strerror) from error
-    click.echo(f"Wrote {output}.")
+        raise click.FileError(str(path), error.strerror) from error
+    return path

@@ -1,1 +1,1 @@
-"""The report page: one HTML file, with no script and no use of the network."""
+"""The report page: one HTML file, with no use of the network."""

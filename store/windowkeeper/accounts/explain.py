@@ -2,99 +2,125 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
+from windowkeeper.accounts import timeline
 from windowkeeper.accounts.stats import Account, account
 from windowkeeper.elide.layout import lay_out
+from windowkeeper.elide.marker import marker
 from windowkeeper.errors import NotFoundError
-from windowkeeper.ledger import losses, messages, records, usage, windows
-from windowkeeper.ledger.conversations import Row
+from windowkeeper.ledger import losses, messages, records
+from windowkeeper.ledger.conversations import Kind, Row
 from windowkeeper.ledger.database import Connection
-from windowkeeper.ledger.losses import Loss
+from windowkeeper.ledger.layouts import Layouts, edit_texts, preamble_texts
 from windowkeeper.ledger.store import Store
 from windowkeeper.recall.listings import Conversation, listed
-from windowkeeper.window.window import Window
+from windowkeeper.recall.titles import titled
 
-LONGEST_TEXT = 20_000  # characters
-ALL_TEXT = 5_000_000  # then older losses have only their spans, so that a browser can open it
-SPEAKERS = {"reply": "assistant", "call": "calls", "result": "unnamed results"}
-
-
-class Share(NamedTuple):
-    source: str  # a tool's name, or a speaker in brackets
-    in_window: int
-    in_ledger: int
+# Characters, so that a browser can open the page. Beyond them, the longest texts lose their ends.
+MOST_SAID = 24_000_000
+MOST_EXCERPTS = 12_000_000
+MOST_PREAMBLES = 2_000_000
 
 
-class Shown(NamedTuple):
-    """The start of a text."""
-
-    text: str
+class Text(NamedTuple):
+    start: str | None  # None once erased
     characters_left: int
+    tokens: int
 
 
 @dataclass(frozen=True)
-class ShownLoss:
-    loss: Loss
-    original: Shown | None = None  # None once erased
-    excerpt: Shown | None = None
-    excerpt_tokens: int = 0
+class Item:
+    """A part of the ledger, whose id is its row, or a notice, whose id is below 0."""
+
+    id: int
+    kind: str  # a part's, "notice" or "summary"
+    text: Text
+    starts_in_window: bool = False  # else a stage brings it in
+    iteration: int | None = None  # the model call that it came with, or after
+    tool: str | None = None
+    call: int | None = None  # the item that a result answers
+    call_id: str | None = None
+    recover_at: str | None = None
 
 
 @dataclass(frozen=True)
 class Explanation:
     conversation: Conversation
-    policy: dict[str, Any]  # the remembered one, if any
-    model_calls: int
-    window_size: int  # by our count
+    kind: Kind
     account: Account
-    shares: list[Share]  # the largest first
-    losses: dict[int, list[ShownLoss]]  # by record
+    moments: list[timeline.Moment]
+    stages: list[timeline.Stage]
+    items: list[Item]  # in sending order
+    excerpts: dict[int, Text]
+    preambles: dict[int, Text]
 
 
 def explain(store: Store, db: Connection, row: Row) -> Explanation:
-    window, accounted = store.windows.current(db, row), account(db, store.home, row)
-    shown: dict[int, list[ShownLoss]] = {}
-    room = ALL_TEXT
-    for record in reversed(accounted.records):
-        shown[record.id] = []
-        for part, loss in losses.latest(db, row.id, record.id, window.folder).items():
-            one = _shown(db, row, record.id, part, loss, LONGEST_TEXT if room > 0 else 0)
-            room -= sum(len(text.text) for text in (one.original, one.excerpt) if text)
-            shown[record.id].append(one)
-    shares = _shares(db, row, window)
+    window, layouts = store.windows.current(db, row), Layouts(db, row)
+    accounted = account(db, store.home, row, layouts)
+    record_of = records.by_window(db, row)
+    stages = timeline.stages(layouts, row, record_of)
+    filed = list(zip(record_of, accounted.records, strict=True))
+    preambles = preamble_texts(db, row)
+    readable = {n: _readable(body, is_message) for n, _, is_message, body in preambles if body}
     return Explanation(
-        listed(row), row.options, row.iteration, window.size, accounted, shares, shown
+        listed(titled(db, row)),
+        row.kind,
+        accounted,
+        timeline.moments(layouts, row, window, accounted.calls, filed),
+        stages,
+        _items(db, row, layouts, window.folder),
+        _fitted(edit_texts(db, row), layouts.edit_tokens, MOST_EXCERPTS),
+        _fitted(readable, {n: tokens for n, tokens, *_ in preambles}, MOST_PREAMBLES),
     )
 
 
-def _shown(db: Connection, row: Row, record: int, part: int, loss: Loss, longest: int) -> ShownLoss:
-    def start(text: str) -> Shown:
-        return Shown(text[:longest], max(0, len(text) - longest))
+def _items(db: Connection, row: Row, layouts: Layouts, folder: str) -> list[Item]:
+    tokens = {n: part.tokens for n, part in layouts.parts.items()}
+    texts = _fitted(dict(_originals(db, row, layouts)), tokens, MOST_SAID)
+    lost = losses.latest(db, row.id, None, folder)
+    items = [
+        Item(
+            *(n, part.kind, texts[n], n == part.number, part.iteration),
+            *(part.tool, part.call, part.call_id, lost[n].recover_at if n in lost else None),
+        )
+        for n, part in layouts.parts.items()
+    ]
+    items += [
+        Item(n, "summary" if notice.has_summary else "notice", Text(notice.text, 0, notice.tokens))
+        for n, notice in layouts.notices.items()
+    ]
+    return sorted(items, key=lambda item: layouts.order(item.id))
 
-    try:
-        (piece,) = messages.load_pieces(db, row, [part])
-    except NotFoundError:
-        return ShownLoss(loss)
-    original = start(lay_out(piece.part.text))
-    if loss.how == "dropped":
-        return ShownLoss(loss, original)
-    edit = windows.edit_of(db, row.id, part, records.window_of(db, row, record))
-    return ShownLoss(loss, original, start(edit.text), edit.tokens)
+
+def _originals(db: Connection, row: Row, layouts: Layouts) -> Iterator[tuple[int, str]]:
+    """A result's lines are those of its file, so that a marker's span fits them."""
+    kept = (part for part in layouts.parts.values() if not part.is_erased)
+    for _, parts in groupby(kept, attrgetter("message")):
+        with suppress(NotFoundError):  # its text was that of a later copy, which has been erased
+            for piece in messages.load_pieces(db, row, (part.stored_as for part in parts)):
+                text = lay_out(piece.part.text) if piece.part.kind == "result" else piece.part.text
+                media = [marker(f"a {item.suffix} file, not shown") for item in piece.part.media]
+                yield piece.stored_as, "\n".join(filter(None, [text, *media]))
 
 
-def _shares(db: Connection, row: Row, window: Window) -> list[Share]:
-    def source(kind: str, tool: str | None) -> str:
-        return tool or f"({SPEAKERS.get(kind, kind)})"
+def _readable(body: str, is_message: bool) -> str:
+    content = json.loads(body).get("content") if is_message else None
+    return content if isinstance(content, str) else lay_out(body)
 
-    in_window = Counter({"(notices)": sum(gap.tokens for gap in window.gaps)})
-    for piece in window.pieces:
-        in_window[source(piece.part.kind, piece.tool)] += window.tokens_of(piece)
-    in_ledger = Counter({"(system prompt and tools)": window.preamble.tokens})
-    in_window += in_ledger
-    for kind, tool, tokens in usage.tokens_by_source(db, row):
-        in_ledger[source(kind, tool)] += tokens
-    shares = [Share(name, in_window[name], in_ledger[name]) for name in in_window + in_ledger]
-    return sorted(shares, key=lambda share: (-share.in_window, -share.in_ledger))
+
+def _fitted(texts: Mapping[int, str], tokens: Mapping[int, int], room: int) -> dict[int, Text]:
+    """A Text for each key of `tokens`. The longest give way, each to an equal share of the room."""
+    fitted = {key: Text(None, 0, size) for key, size in tokens.items()}
+    for place, (key, text) in enumerate(sorted(texts.items(), key=lambda pair: len(pair[1]))):
+        start = text[: room // (len(texts) - place)]
+        fitted[key] = Text(start, len(text) - len(start), tokens[key])
+        room -= len(start)
+    return fitted

@@ -79,6 +79,12 @@ def window_of(db: Connection, row: Row, record: int) -> int:
     return int(found[0])
 
 
+def by_window(db: Connection, row: Row) -> dict[int, int]:
+    """Each record's id, oldest first, by that of the window which it left."""
+    query = "SELECT window_id, id FROM window_records WHERE conversation_id = ? ORDER BY id"
+    return dict(db.execute(query, [row.id]).fetchall())
+
+
 def calls_of(db: Connection, row: Row, parts: Collection[int]) -> dict[int, int]:
     """The model call that each of these parts came with."""
     found = db.execute(

@@ -58,6 +58,16 @@ def newly_elided(revision: Revision) -> list[Piece]:
     return [p for p in pieces if p.number in after and after[p.number] is not before.get(p.number)]
 
 
+def shrunk(revision: Revision) -> list[Piece]:
+    """Those that it shortened. A cut may also give an earlier excerpt more room."""
+    before, after = revision.before.edits, revision.after.edits
+    return [
+        piece
+        for piece in newly_elided(revision)
+        if (n := piece.number) not in before or after[n].tokens < before[n].tokens
+    ]
+
+
 def repeated(revision: Revision) -> set[int]:
     """The earlier results that the new edits refer to."""
     return {n for p in newly_elided(revision) for n in revision.after.edits[p.number].sources}
@@ -71,7 +81,7 @@ def record_fields(
     `orphans` left since the last record. `call_of` has the model call of each `repeated` result.
     """
     before, after = revision.before, revision.after
-    elided = newly_elided(revision)
+    elided = shrunk(revision)
     dropped = [*orphans, *(piece for turn in revision.dropped for piece in turn.pieces)]
     dropped.sort(key=lambda piece: piece.number)
     staying = {piece.entry for piece in after.pieces}
