@@ -8,9 +8,9 @@ import re
 import secrets
 import socket
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
+from time import sleep
 from typing import TYPE_CHECKING
 
 from windowkeeper import InputError, StoreError, WindowKeeperError
@@ -114,7 +114,7 @@ class Guard:
         while True:
             self._expire()
             for _ in range(MINUTES_IN_A_DAY):
-                time.sleep(60)
+                sleep(60)
                 self.close_revoked()
 
     def _expire(self) -> None:

@@ -72,9 +72,7 @@ class Tenants:
                 if not is_retry:
                     raise
             for folder in self._folder.glob(f"{REMOVED}*"):
-                with suppress(FileNotFoundError):  # another removal got there first
-                    shutil.rmtree(folder.resolve())
-                folder.unlink(missing_ok=True)  # if it was a link to another disk
+                _erase(folder)
 
     def owner_of(self, token: str) -> str | None:
         if match := _TOKEN.fullmatch(token):
@@ -109,6 +107,15 @@ class Tenants:
         except OSError as error:
             place = error.filename or self._folder
             raise StoreError(f"cannot use {place}: {error.strerror}") from error
+
+
+def _erase(folder: Path) -> None:
+    with suppress(FileNotFoundError):  # another removal got there first
+        for file in folder.glob("*/*"):
+            if file.is_file() and not file.is_symlink():
+                file.chmod(0o600)  # originals are read-only, and Windows deletes no such file
+        shutil.rmtree(folder.resolve())
+    folder.unlink(missing_ok=True)  # if it was a link to another disk
 
 
 def _new_token(name: str) -> str:

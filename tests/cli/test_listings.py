@@ -7,25 +7,14 @@ import subprocess
 import time
 
 import pytest
-from click.testing import CliRunner
 
 from support.chat import lines, step, user
+from support.commands import parsed, run
 from support.stdio import COMMAND
 from support.stored import archived, history, on_disk, shortened
 from windowkeeper import WindowKeeper
-from windowkeeper_mcp.main import main
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
-
-
-def run(*arguments, exit_code=0):
-    outcome = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert outcome.exit_code == exit_code, outcome.output
-    return outcome
-
-
-def parsed(*arguments):
-    return json.loads(run(*arguments).stdout)
 
 
 def test_list_shows_the_newest_first_and_says_when_there_are_more(keeper):
@@ -73,13 +62,13 @@ def test_read_prints_the_exact_text_unpaged(keeper):
     assert run("read", path, "--pattern", "crate-2999").stdout == f"3002:{text.splitlines()[-1]}\n"
 
 
-def test_read_prints_a_picture_as_its_bytes(keeper, home):
+def test_read_prints_a_picture_as_its_bytes(keeper):
     picture = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
     url = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
     shown = user([{"type": "image_url", "image_url": {"url": url}}])
     keeper.append_messages("c", [shown, *history()])
     keeper.compact_window("c", strategy="sliding_window", keep_recent_turns=1)
-    (file,) = (home / "1").glob("*.png")
+    (file,) = keeper.folder_of("c").glob("*.png")
     file.unlink()
     assert run("read", str(file)).stdout_bytes == picture == file.read_bytes()
 

@@ -2,8 +2,6 @@ import json
 import re
 import socket
 import subprocess
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
@@ -13,30 +11,15 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from support.over_http import HEADERS, TOKEN, call, exchange, serving_http, status
 from support.stdio import COMMAND
 from support.tools import ROOT
 from support.wrapping import LOG, listening, npm_program
 from windowkeeper import WindowKeeper
 
-TOKEN = "a-token-for-tests"
-HEADERS = {
-    "Authorization": f"Bearer {TOKEN}",
-    "Accept": "application/json, text/event-stream",
-    "Content-Type": "application/json",
-}
-PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 # The suite's other scenarios want its own tools, prompts and resources, or features we lack.
 SCENARIOS = ["server-initialize", "ping", "tools-list", "tools-call-error", "prompts-list"]
 SCENARIOS += ["completion-complete", "dns-rebinding-protection"]
-
-
-@contextmanager
-def serving_http(*options):
-    with subprocess.Popen([*COMMAND, "serve", *options], stderr=subprocess.PIPE, text=True) as run:
-        try:
-            yield re.search(r"http://\S+", run.stderr.readline())[0]
-        finally:
-            run.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -53,25 +36,6 @@ def url(served_home):
         with serving_http("--http", "0", "--allow-host", "keeper.example") as url:
             patch.undo()
             yield url
-
-
-def exchange(url, body, headers, method="POST"):
-    with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
-        connection.request(method, urlsplit(url).path, body, headers)
-        response = connection.getresponse()
-        return response, response.read()
-
-
-def status(url, **changes):
-    headers = {name: value for name, value in (HEADERS | changes).items() if value}
-    return exchange(url, json.dumps(PING), headers)[0].status
-
-
-def call(url, tool, **arguments):
-    request = PING | {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-    return json.loads(exchange(url, json.dumps(request), HEADERS)[1])["result"]["content"][0][
-        "text"
-    ]
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

@@ -138,14 +138,16 @@ def _matches(piece: Piece, query: Query) -> Iterable[Match]:
 
 
 def _once_for_twins(candidates: list[_Candidate]) -> list[_Candidate]:
-    """A line of an imported session is shown only if its live twin lacks it."""
+    """A line that several copies of one session have is shown from one, if possible a live one."""
 
     def place(candidate: _Candidate) -> tuple[str | None, ...]:
         row = candidate.row
         return row.host, row.session, row.agent, candidate.match.line.strip()
 
-    live = {place(c) for c in candidates if c.row.session and c.row.kind != "saved"}
-    return [c for c in candidates if c.row.kind != "saved" or place(c) not in live]
+    shown_from: dict[tuple[str | None, ...], int] = {}
+    for candidate in sorted(candidates, key=lambda candidate: candidate.row.kind == "saved"):
+        shown_from.setdefault(place(candidate), candidate.row.id)
+    return [c for c in candidates if not c.row.session or shown_from[place(c)] == c.row.id]
 
 
 def _hit(store: Store, db: Connection, query: Query, candidate: _Candidate) -> Hit:
