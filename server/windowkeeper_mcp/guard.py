@@ -11,7 +11,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from time import sleep
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from windowkeeper import InputError, StoreError, WindowKeeperError
 from windowkeeper_mcp.listening import LOOPBACK, in_url
@@ -63,8 +63,14 @@ def bearer(authorization: str | None) -> str:
 class Guard:
     """`token` opens `keeper`, the home's own store. A tenant's token opens that tenant's."""
 
-    def __init__(self, keeper: WindowKeeper, token: str | None, hosts: Sequence[str] = ()) -> None:
-        self._keeper, self._token = keeper, token
+    def __init__(
+        self,
+        keeper: WindowKeeper,
+        token: str | None,
+        hosts: Sequence[str] = (),
+        **keeper_options: Any,
+    ) -> None:
+        self._keeper, self._token, self._keeper_options = keeper, token, keeper_options
         self._hosts = {in_url(host).lower() for host in (*LOOPBACK, socket.gethostname(), *hosts)}
         self._tenants = Tenants(keeper.home)
         self._open: dict[str, WindowKeeper] = {}  # by token, the least recently used first
@@ -96,7 +102,7 @@ class Guard:
         if (tenant := self.check_token(token)) is None:
             return self._keeper
         if (keeper := self._open.get(token)) is None:
-            keeper = self._tenants.keeper(tenant, expires=False)
+            keeper = self._tenants.keeper(tenant, expires=False, **self._keeper_options)
             keeper.list_conversations(limit=1)  # from here on it refuses any other database file
             self.check_token(token)  # the name may have passed to someone else meanwhile
         with self._lock:

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from windowkeeper import InputError, NotFoundError, StoreError, find_home
 
@@ -82,11 +82,11 @@ class Tenants:
                     return match[1]
         return None
 
-    def keeper(self, name: str, *, expires: bool = True) -> WindowKeeper:
+    def keeper(self, name: str, **options: Any) -> WindowKeeper:
         """A keeper of the tenant's store, under the home's own config.toml."""
         from windowkeeper import WindowKeeper, load_config
 
-        return WindowKeeper(self._existing(name), config=load_config(self._home), expires=expires)
+        return WindowKeeper(self._existing(name), config=load_config(self._home), **options)
 
     def _folder_of(self, name: str) -> Path:
         if not _NAME.fullmatch(name):

@@ -14,6 +14,7 @@ from mcp.server.lowlevel import Server
 
 from windowkeeper import InputError, NotFoundError, Page, WindowKeeperError, valid_text
 from windowkeeper_mcp.claude_code import names as plugin
+from windowkeeper_mcp.clients import result_bytes
 from windowkeeper_mcp.replies import to_json
 from windowkeeper_mcp.serve.callers import Caller, Callers, Context
 from windowkeeper_mcp.serve.prompts import prompt_handlers
@@ -96,6 +97,8 @@ def _call(tool: Tool, given: dict[str, Any], caller: Caller) -> object:
     needs_one = "conversation" in tool.arguments.model_fields and not given.get("all_conversations")
     if needs_one and "conversation" not in given:
         given["conversation"] = caller.conversation or _refuse_to_guess(tool, caller)
+    if tool.name == "read_elided":
+        given["max_bytes"] = result_bytes(caller.client)
     keeper = caller.callers.keeper
     try:
         if tool.name == "compact_window":
