@@ -11,6 +11,7 @@ import pytest
 from support.chat import assistant, lines, step, text_of, user, without_notices
 from windowkeeper import NotFoundError, StoreError, WindowKeeper
 from windowkeeper.keeper import DAY
+from windowkeeper.ledger import signatures, trigrams
 
 DISCARD = {
     "strategy": "sliding_window",
@@ -36,27 +37,29 @@ def secrets_sent(keeper, conversation):
     return {found.decode() for found in SECRET.findall(sent)}
 
 
-def is_indexed(home, trigram):
+def is_indexed(home, word):
+    """Whether any slot has its bits, be the slot in use or not."""
+    (buckets,) = trigrams._alternatives([word])
     with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
-        query = "SELECT count(*) FROM search_trigrams WHERE search_trigrams MATCH ?"
-        return bool(db.execute(query, [trigram]).fetchone()[0])
+        return bool(list(signatures.slots_with(db, buckets)))
 
 
 def test_forget_leaves_nothing_of_one_conversation_and_all_of_another(keeper, home):
     for n in range(12):
-        for name, word in (("secret0x", f"secret{n}x 機密鍵"), ("other", "public")):
+        for name, word in (("secret0x", f"secret{n}x 機密鍵の値"), ("other", "public")):
             text = f"{word}\n{lines(word, 80)}"
             keeper.append_messages(name, [user(word), *step("run", text, about=word)])
             keeper.compact_window(name, budget_tokens=1500)
     assert keeper.search_history("secret3x", all_conversations=True).hits
-    assert is_indexed(home, "機密鍵")
+    assert is_indexed(home, "機密鍵の値")
     kept = keeper.export("other")
 
     keeper.forget("secret0x")
 
     assert secrets_in(home) == set()
-    assert not is_indexed(home, "機密鍵")
+    assert not is_indexed(home, "機密鍵の値")
     assert "鍵".encode() not in read(home / "windowkeeper.db")
+    assert is_indexed(home, "public-0003")
     assert keeper.export("other") == kept
     assert keeper.search_history("public-0003", all_conversations=True).hits
 
@@ -79,18 +82,18 @@ def test_under_discard_the_home_has_only_what_the_windows_have(keeper, home, see
 
 
 def test_choosing_discard_late_erases_the_archive_excerpts_and_index(keeper, home):
-    keeper.append_messages("c", [user("secret100x 機密鍵")])
+    keeper.append_messages("c", [user("secret100x 機密鍵の値")])
     for n in range(8):
         keeper.append_messages("c", step("run", lines(f"secret{n}x"), about=f"secret{n}x"))
         keeper.compact_window("c", budget_tokens=1500)
     keeper.search_history("secret1x", all_conversations=True)
-    (home / "1" / "turns.txt.draft").write_text("secret1x")
+    (keeper.folder_of("c") / "turns.txt.draft").write_text("secret1x")
 
     keeper.append_messages("c", [user("Now for something else"), *step("run", "fine")])
     keeper.compact_window("c", **DISCARD)
 
     assert secrets_in(home) == set()
-    assert not is_indexed(home, "機密鍵")
+    assert not is_indexed(home, "機密鍵の値")
     assert {lost.recover_at for lost in keeper.list_dropped_tools("c").results} == {None}
     assert keeper.search_history("fine", all_conversations=True).hits
 

@@ -17,7 +17,7 @@ from support.chat import lines, spans, step, text_of, user
 from support.stdio import Refused
 from support.stored import archived, history, on_disk, read_back, shortened
 from support.wire import wired
-from windowkeeper import StoreError, WindowKeeper
+from windowkeeper import NotFoundError, StoreError, WindowKeeper, count_tokens
 
 resource = pytest.importorskip("resource", reason="needs POSIX permissions and limits")
 DATABASE = "windowkeeper.db"
@@ -70,7 +70,7 @@ def test_a_full_disk_leaves_a_compaction_undone(keeper, room):
     first = archived(keeper)
     original = on_disk(first)
     keeper.append_messages("c", [*step("weigh", lines("barrel", 3000)), *step("weigh", "ok")])
-    keeper._store.scrub()  # empties the log, so that the limit is met in the files too
+    run_sql(keeper.home, "PRAGMA wal_checkpoint(TRUNCATE)")  # so that files meet the limit too
     window = keeper.get_window("c")
     with files_limited_to(len(original) + room), pytest.raises(StoreError, match="cannot use"):
         keeper.compact_window("c")
@@ -128,7 +128,7 @@ def test_markers_outlive_a_move_of_the_home(keeper, home, tmp_path, policy):
     assert originals
     keeper.close()
     moved = home.rename(tmp_path / "moved")
-    for file in (moved / "1").iterdir():
+    for file in list(moved.glob("*/*")):
         file.unlink()  # so that they must also be rebuilt in their new place
 
     with WindowKeeper(moved) as keeper:
@@ -158,14 +158,57 @@ def test_a_new_database_leaves_the_old_ones_files_alone(keeper, home):
     keeper.close()
     (home / DATABASE).unlink()
     with WindowKeeper(home) as keeper:
-        assert Path(archived(keeper, "other", history(3))).parent == home / "2"
+        assert Path(archived(keeper, "other", history(3))).parent != Path(span).parent
     assert on_disk(span) == original
 
 
-def test_a_forgotten_conversations_number_is_not_reused(keeper, home):
-    archived(keeper)
+def test_a_forgotten_conversations_marker_leads_nowhere(keeper):
+    span = archived(keeper)
     keeper.forget("c")
-    assert Path(archived(keeper)).parent == home / "2"
+    archived(keeper)
+    assert_leads_nowhere(keeper, span)
+
+
+def assert_leads_nowhere(keeper, span):
+    with pytest.raises(NotFoundError, match="the store holds no"):
+        keeper.read_elided(span)
+    assert not (keeper.home / Path(span).parent.name).exists()
+
+
+def test_a_marker_from_after_a_backup_reads_nothing_of_those_who_come_later(home, tmp_path):
+    with WindowKeeper(home) as keeper:
+        kept = archived(keeper, "before")
+        original = on_disk(kept)
+    backup = shutil.copy(home / DATABASE, tmp_path / "backup.db")
+    with WindowKeeper(home) as keeper:
+        lost = archived(keeper, "after")
+    shutil.rmtree(home)
+    home.mkdir()
+    shutil.copy(backup, home / DATABASE)
+    with WindowKeeper(home) as keeper:
+        archived(keeper, "later")
+        assert_leads_nowhere(keeper, lost)
+        assert read_back(keeper, kept) == original
+
+
+def test_a_copied_home_reads_only_the_markers_from_before_the_copy(home, tmp_path):
+    with WindowKeeper(home) as keeper:
+        shared = archived(keeper, "before")
+    with WindowKeeper(shutil.copytree(home, tmp_path / "copy")) as copy, WindowKeeper() as keeper:
+        ours, theirs = archived(keeper, "ours"), archived(copy, "theirs")
+        assert_leads_nowhere(copy, ours)
+        assert_leads_nowhere(keeper, theirs)
+        assert read_back(copy, shared) == on_disk(shared)
+
+
+def test_a_folders_name_takes_three_tokens(keeper):
+    assert count_tokens(Path(archived(keeper)).parent.name) == 3
+
+
+def test_commits_are_flushed_from_the_drives_cache(keeper):
+    with keeper._store.reading() as db:
+        assert db.execute("PRAGMA fullfsync").fetchone() == (1,)
+        assert db.execute("PRAGMA synchronous").fetchone() == (2,)
 
 
 def test_a_server_explains_a_file_that_is_no_database(home):

@@ -12,12 +12,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from windowkeeper.errors import InputError, StoreError
+from windowkeeper.ledger import debts
 from windowkeeper.ledger.migrations import VERSION, migrate
 
 Connection = sqlite3.Connection
 
 FILE = "windowkeeper.db"
 PATIENCE = 60.0  # seconds that a writer waits for others
+LONGEST_PAUSE = 0.25  # seconds between attempts
+PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",  # on macOS, a plain fsync leaves the data in the drive's cache
+    "secure_delete = ON",
+    "foreign_keys = ON",
+)
 
 DAMAGED = "restore it from a backup, or move it away to start afresh (the files of originals stay)"
 READ_ONLY = "the home and its files must be writable, even for reading"
@@ -57,18 +65,18 @@ class Database:
         # A deferred transaction that starts to write fails at once if another has written.
         return self._transaction("BEGIN IMMEDIATE")
 
-    def scrub(self, rewrite: bool = False) -> None:
-        """Leaves no erased byte in the write-ahead log, nor with `rewrite` in any free space."""
+    def finish_erasing(self, asked: str | None = None) -> None:
+        """Leaves no copy of what has been erased. `asked` is the id that `forget` was given."""
         with self._borrowed() as connection:
-            if rewrite:
-                connection.execute("VACUUM")
-            truncate = "PRAGMA wal_checkpoint(TRUNCATE)"
-            busy = all(connection.execute(truncate).fetchone()[0] for _ in self._attempts())
-        if busy:
+            is_finished = debts.pay(connection, self._attempts(), asked)
+        if not is_finished:
             raise StoreError(
-                f"the text is erased, but copies remain in {self._path}-wal until another "
-                "program that is reading the database has closed it"
+                f"the text is erased, but copies remain in {self._path} while another program "
+                "is reading it; try again, or the next start will remove them"
             )
+
+    def scrub(self, rewrite: bool = False) -> None:
+        self.finish_erasing()
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -133,13 +141,20 @@ class Database:
                 self._path, self._patience, isolation_level=None, check_same_thread=False
             )
             on_failure.callback(connection.close)
-            for pragma in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+            for pragma in PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
             if self._version(connection) < VERSION:
                 self._migrate(connection)
+            if not self._opened:
+                self._finish_earlier_erasures(connection)
             self._opened = self._path.stat()
             on_failure.pop_all()
         return connection
+
+    def _finish_earlier_erasures(self, connection: Connection) -> None:
+        """If it cannot be done at once, it is left for the next start or the next erasure."""
+        with suppress(sqlite3.OperationalError), debts.impatient(connection):
+            debts.pay(connection, attempts=range(1))
 
     def _create(self) -> None:
         self.home.mkdir(0o700, parents=True, exist_ok=True)
@@ -168,17 +183,13 @@ class Database:
         with connection:
             version = self._version(connection)
             migrate(connection, version)
-            if version == 0:
-                # Folders may outlive a database, and markers point into them: number past them.
-                names = (entry.name for entry in self.home.iterdir())
-                taken = [int(name) for name in names if name.isdecimal() and len(name) < 10]
-                reserve = "INSERT INTO sqlite_sequence VALUES ('conversations', ?)"
-                connection.execute(reserve, [max(taken, default=0)])
+            if 0 < version < VERSION:  # rows have moved, now or under the earlier release
+                debts.note(connection, "rewrite")
 
     def _attempts(self) -> Iterator[bool]:
         """Paces a statement that does not wait for others by itself. Yields True the last time."""
-        deadline = time.monotonic() + self._patience
+        deadline, pause = time.monotonic() + self._patience, 0.005
         while time.monotonic() < deadline:
             yield False
-            time.sleep(0.01)
+            time.sleep(pause := min(2 * pause, LONGEST_PAUSE))
         yield True

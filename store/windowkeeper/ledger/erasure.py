@@ -1,20 +1,17 @@
 """The only code that removes what was said: `forget`, and `retention="discard"`.
 
 Files go first: they can be rebuilt if the transaction fails, but not found once it succeeds.
-`discard` blanks text and deletes no row that has any. Deleting makes SQLite move other rows, which
-can leave copies of them that `secure_delete` misses and only a rewrite of the database removes.
+Rows are deleted and rewritten as moves.py says. What remains to do after the commit is a debt.
 """
 
 from __future__ import annotations
 
 import json
-import shutil
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
 from windowkeeper.elide.marker import counted, marker
-from windowkeeper.ledger import bodies, trigrams
+from windowkeeper.ledger import bodies, conversations, debts, folders, moves, reports, trigrams
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.messages import SET_ASIDE, SUPERSEDED, parts_of
@@ -24,17 +21,31 @@ _OWNED = "conversation_id = ?1"
 _LISTED = "(SELECT value FROM json_each(?2))"
 
 
+def family(db: Connection, row: Row) -> list[Row]:
+    """The conversation, then every other copy of its host's session and of its subagents."""
+    found = db.execute(
+        "SELECT id FROM conversations WHERE session = ?1 AND host IS ?2"
+        " AND (?3 IS NULL OR agent = ?3) AND id != ?4 ORDER BY name",
+        [row.session, row.host, row.agent, row.id],
+    )
+    return [row, *filter(None, [conversations.find_by_number(db, one) for (one,) in found])]
+
+
 def forget(db: Connection, home: Path, row: Row) -> None:
-    with suppress(FileNotFoundError):
-        shutil.rmtree(home / str(row.id))
+    listed = db.execute(f"SELECT name FROM originals WHERE {_OWNED}", [row.id])
+    folders.remove_files(home, row, {name for (name,) in listed})
+    reports.erase(home, row.name)
     trigrams.erase(db, row.id)
-    db.execute("DELETE FROM conversations WHERE id = ?", [row.id])
+    for table in moves.QUOTING:
+        moves.delete(db, table, _OWNED, [row.id])
+    db.execute("DELETE FROM conversations WHERE id = ?", [row.id])  # other tables follow
 
 
 def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) -> None:
     """Erases the dropped parts' turns, what is superseded, and all that left before."""
     if any(gap.span for gap in window.gaps):
         return  # nothing has left since it was chosen, and a notice still points at the archive
+    debts.note(db)
     # A history in another format may lose text here, so it can never be taken up again.
     give_up = f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {_OWNED}"
     db.execute(f"{give_up} AND superseded = {SET_ASIDE}", [row.id])
@@ -43,6 +54,7 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
         f" WHERE {_OWNED} AND body != '' AND id NOT IN {_LISTED}",
         [row.id, row.preamble or "[]"],
     )
+    reports.erase(Path(window.home), row.name)
     filed = _erase_files(db, row, window)
     gone = _rest_of_turns(db, row, {*dropped, *filed, *_superseded(db, row)}) - window.by_row.keys()
     if not gone:
@@ -82,9 +94,7 @@ def _erase_subjects(db: Connection, row: Row) -> None:
         for gap in quoting:
             gap |= {"deeds": [], "text": marker(counted(gap["turns"], "turn"))}
         if quoting:
-            db.execute(
-                "UPDATE windows SET layout = ? WHERE id = ?", [json.dumps(layout), window_id]
-            )
+            moves.update(db, "windows", window_id, layout=json.dumps(layout))
 
 
 def _erase_files(db: Connection, row: Row, window: Window) -> set[int]:
@@ -96,9 +106,7 @@ def _erase_files(db: Connection, row: Row, window: Window) -> set[int]:
         if outside := {part for part in json.loads(parts) if part not in window.by_row}:
             gone |= outside
             doomed.add(name)
-    for path in Path(window.folder).glob("*"):
-        if path.name in doomed or path.name not in names:  # a killed step leaves unlisted ones
-            path.unlink()
+    folders.remove_files(Path(window.home), row, names, kept=names - doomed)
     delete = f"DELETE FROM originals WHERE {_OWNED} AND name IN {_LISTED}"
     db.execute(delete, [row.id, json.dumps(list(doomed))])
     return gone
@@ -130,12 +138,12 @@ def _erase_blocks(db: Connection, row: Row, window: Window, message_id: int) -> 
     body, has_bytes, first_part = db.execute(query, [message_id]).fetchone()
     blocks = parts_of(db, row.id, message_id, first_part)
     staying = sorted(block for number, block in blocks.items() if number in window.by_row)
-    rest = None
     if staying:
         message = bodies.decode(bodies.Body(body, has_bytes))
         rest = bodies.encode(window.format.select(message, staying)).json
-    update = "UPDATE messages SET body = ?, crc = ? WHERE id = ?"
-    db.execute(update, [rest, rest and bodies.checksum(rest), message_id])
+        moves.update(db, "messages", message_id, body=rest, crc=bodies.checksum(rest))
+    else:
+        db.execute("UPDATE messages SET body = NULL, crc = NULL WHERE id = ?", [message_id])
     db.executemany(
         "UPDATE parts SET block = ? WHERE conversation_id = ? AND number = ?",
         [

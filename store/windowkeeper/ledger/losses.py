@@ -7,6 +7,7 @@ from typing import Literal
 
 from windowkeeper.elide.layout import count_lines, lay_out
 from windowkeeper.elide.marker import Span
+from windowkeeper.ledger import moves
 from windowkeeper.ledger.database import Connection
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.record import newly_elided
@@ -14,6 +15,7 @@ from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import ARCHIVE
 
 SHOWN_ARGUMENTS = 100  # characters
+_UNRECORDED = "conversation_id = ?1 AND record_id IS NULL"
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,10 @@ class Loss:
     recover_at: str | None
 
 
-def insert(db: Connection, conversation: int, revision: Revision) -> None:
-    """Files the revision's losses. They belong to no record until `assign` gives them one."""
+def insert(
+    db: Connection, conversation: int, revision: Revision, record: int | None = None
+) -> None:
+    """Files the revision's losses. Those with no record wait for `assign` to give them one."""
     archives = not revision.after.discards
     lost: list[tuple[Piece, str, tuple[str | None, int | None, int | None]]] = [
         (p, "dropped", (ARCHIVE, *turn.piece_spans[p.number]) if archives else (None, None, None))
@@ -44,29 +48,31 @@ def insert(db: Connection, conversation: int, revision: Revision) -> None:
         call = revision.before.by_number.get(piece.call or 0)
         shows_call = call and call.part.kind == "call" and (archives or how == "elided")
         db.execute(
-            "INSERT INTO losses VALUES (NULL, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO losses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                *(conversation, piece.stored_as, how, piece.tool, piece.part.call_id, piece.tokens),
-                *place,
+                *(conversation, record, piece.stored_as, how),
+                *(piece.tool, piece.part.call_id, piece.tokens, *place),
                 call.part.text[:SHOWN_ARGUMENTS] if call and shows_call else None,
             ],
         )
 
 
 def unrecorded(db: Connection, conversation: int) -> list[int]:
-    query = "SELECT part FROM losses WHERE conversation_id = ? AND record_id IS NULL"
+    query = f"SELECT part FROM losses WHERE {_UNRECORDED}"
     return [part for (part,) in db.execute(query, [conversation])]
 
 
 def assign(db: Connection, conversation: int, record: int) -> None:
-    update = "UPDATE losses SET record_id = ? WHERE conversation_id = ? AND record_id IS NULL"
-    db.execute(update, [record, conversation])
+    with moves.masked(db, "losses", _UNRECORDED, [conversation]):
+        db.execute(f"UPDATE losses SET record_id = ?2 WHERE {_UNRECORDED}", [conversation, record])
 
 
 def revoke(db: Connection, conversation: int, everything: bool = False) -> None:
     """Forgets the orphans that no record has counted, and that have since been superseded."""
-    db.execute(
-        "DELETE FROM losses WHERE conversation_id = ?1 AND record_id IS NULL AND (?2 OR"
+    moves.delete(
+        db,
+        "losses",
+        f"{_UNRECORDED} AND (?2 OR"
         " (SELECT superseded FROM parts p JOIN messages m ON m.id = message_id"
         " WHERE p.conversation_id = ?1 AND p.number = losses.part))",
         [conversation, everything],

@@ -12,7 +12,7 @@ from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
 from windowkeeper.formats.base import Message
 from windowkeeper.hosts import host_named
-from windowkeeper.ledger import bodies
+from windowkeeper.ledger import bodies, moves
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.pieces import Entry, Piece
@@ -140,11 +140,12 @@ def supersede(db: Connection, conversation: int, positions: Sequence[int]) -> in
     chosen = f"{_CURRENT} AND position IN (SELECT value FROM json_each(?))"
     values = [conversation, json.dumps(positions)]
     (tokens,) = db.execute(f"SELECT total(tokens) FROM messages WHERE {chosen}", values).fetchone()
-    db.execute(
-        f"UPDATE messages SET superseded = {SUPERSEDED}, left_after = (SELECT history_version"
-        f" FROM conversations WHERE id = conversation_id) WHERE {chosen}",
-        values,
-    )
+    with moves.masked(db, "messages", chosen, values):
+        db.execute(
+            f"UPDATE messages SET superseded = {SUPERSEDED}, left_after = (SELECT history_version"
+            f" FROM conversations WHERE id = conversation_id) WHERE {chosen}",
+            values,
+        )
     return int(tokens)
 
 
@@ -152,8 +153,10 @@ def switch_format(db: Connection, conversation: int, old: str, new: str) -> tupl
     """Returns the messages, tokens and model calls of the history that was set aside in `new`."""
     # A message with no format of its own is read in the conversation's, which is about to change.
     name = "UPDATE messages SET format = ? WHERE conversation_id = ? AND format IS NULL"
-    db.execute(name, [old, conversation])
-    db.execute(f"UPDATE messages SET superseded = {SET_ASIDE} WHERE {_CURRENT}", [conversation])
+    set_aside = f"UPDATE messages SET superseded = {SET_ASIDE} WHERE {_CURRENT}"
+    with moves.masked(db, "messages", "conversation_id = ?", [conversation]):
+        db.execute(name, [old, conversation])
+        db.execute(set_aside, [conversation])
     db.execute(
         f"UPDATE messages SET superseded = {CURRENT}"
         f" WHERE conversation_id = ? AND superseded = {SET_ASIDE} AND format = ?",

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from windowkeeper.elide.layout import count_lines, lay_out
 from windowkeeper.errors import NotFoundError
-from windowkeeper.ledger import bodies, conversations, messages
+from windowkeeper.ledger import bodies, folders, messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.window.archive import archive
@@ -28,6 +28,7 @@ from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import ARCHIVE, Archived, Copy, Lines, Window
 
 _PATH = re.compile(r"(.*)[/\\](\d{1,18})[/\\]([\w.-]+)", re.ASCII | re.DOTALL)
+_PICTURES = "name GLOB '[0-9]*-*'"  # and documents; spelled as the index on them is
 
 
 class Chunk(NamedTuple):
@@ -43,7 +44,7 @@ class Chunk(NamedTuple):
 
 def folder_of(home: Path, row: Row) -> str:
     """As markers spell it."""
-    return f"{home / str(row.id)}{os.sep}"
+    return f"{folders.path_of(home, row)}{os.sep}"
 
 
 def archive_spans(db: Connection, conversation: int) -> dict[int, tuple[int, int]]:
@@ -68,7 +69,7 @@ class Originals:
 
     def __init__(self, db: Connection, home: Path, row: Row) -> None:
         self._db, self._home, self.row = db, home, row
-        self._folder = home / str(row.id)
+        self._folder = folders.path_of(home, row)
         self.folder = folder_of(home, row)
 
     @classmethod
@@ -77,7 +78,7 @@ class Originals:
         if (match := _PATH.fullmatch(path)) and bodies.valid_text(path) == path:
             earlier = db.execute("SELECT 1 FROM homes WHERE path = ?", [match[1]]).fetchone()
             ours = earlier or match[1] == str(home)
-            row = conversations.find_by_number(db, int(match[2]))
+            row = folders.owner_of(db, match[2])
             if ours and row and (originals := cls(db, home, row)).last_chunk(match[3]):
                 return originals, match[3]
         raise NotFoundError(
@@ -127,20 +128,29 @@ class Originals:
                 self._write_once(piece, piece.file, window_id)
 
     def restore_missing(self, window: Window) -> None:
-        """Rebuilds the files that the window's markers point at, if gone or resized."""
+        """Rebuilds the files that the window's markers lead to, if gone or changed."""
+        self._restore(self.doubtful(window))
+
+    def doubtful(self, window: Window) -> list[str]:
+        """Those of them whose seals are broken. After a call that named the folder, any file."""
         edited = [window.by_number[number] for number in window.edits]
         names = [piece.file for piece in edited if piece.part.text]
-        names += [name for piece in edited for name in piece.media_files]
         names += {gap.file for gap in window.gaps if gap.span}
-        sizes = self._db.execute(
-            "SELECT name, (SELECT start + size FROM originals WHERE conversation_id = ?1"
-            " AND name = listed.name ORDER BY last_line DESC LIMIT 1)"
-            " FROM (SELECT value AS name FROM json_each(?2)) AS listed",
+        folder = re.compile(rf"[/\\]{self._folder.name}\b")
+        is_named = any(folder.search(window.arguments_of(one)) for one in window.new_results)
+        return self._unsealed(names, "true" if is_named else _PICTURES)
+
+    def _unsealed(self, names: list[str], others: str) -> list[str]:
+        """`others` is a condition in SQL."""
+        owned = "FROM originals WHERE conversation_id = ?1"
+        ends = self._db.execute(
+            f"WITH listed (file) AS (SELECT value FROM json_each(?2) UNION SELECT name {owned}"
+            f" AND {others}) SELECT name, start + size, crc FROM listed CROSS JOIN originals"
+            " WHERE conversation_id = ?1 AND name = file"
+            f" AND last_line = (SELECT max(last_line) {owned} AND name = file)",
             [self.row.id, json.dumps(names)],
         )
-        for name, size in sizes.fetchall():
-            if size is not None and not self._has_size(name, size):
-                self._repair(name)
+        return [name for name, *seal in ends if not folders.is_sealed(self.folder + name, *seal)]
 
     def last_chunk(self, name: str) -> Chunk | None:
         return next(self._chunks(name, 0, "DESC LIMIT 1"), None)
@@ -150,16 +160,13 @@ class Originals:
         return ((chunk.first_line, content) for chunk, content in self._contents(name, first_line))
 
     def _contents(self, name: str, first_line: int) -> Iterator[tuple[Chunk, bytes]]:
+        self._restore(self._unsealed([name], _PICTURES if _is_archive(name) else "false"))
         is_intact = True
         for chunk in self._unbroken_chunks(name, first_line):
-            content = b""
-            with suppress(OSError), self.path(name).open("rb") as file:
-                file.seek(chunk.start)
-                content = file.read(chunk.size)
-            if (len(content), zlib.crc32(content)) != (chunk.size, chunk.crc):
+            if (content := self._from_disk(name, chunk)) is None:
                 content = self._from_ledger(name, chunk)
                 if is_intact:
-                    self._repair(name)
+                    self._restore([name])
                 is_intact = False
             yield chunk, content
 
@@ -182,72 +189,84 @@ class Originals:
             raise damaged(f"the index of {self.path(name)}")
 
     def _write_once(self, piece: Piece, name: str, window_id: int) -> None:
-        if not self.last_chunk(name):
-            content = _content(piece, name)
-            lines = count_lines(content.decode(errors="replace")) if name.endswith(".txt") else 1
-            self._append(name, [self._new((1, lines), content, [piece])], window_id)
+        if self.last_chunk(name):
+            self._restore(self._unsealed([name], "false"))
+            return
+        content = _content(piece, name)
+        lines = count_lines(content.decode(errors="replace")) if name.endswith(".txt") else 1
+        self._append(name, [self._new((1, lines), content, [piece])], window_id)
 
-    def _append(
-        self,
-        name: str,
-        contents: Iterable[NewChunk],
-        window_id: int,
-    ) -> None:
+    def _append(self, name: str, contents: Iterable[NewChunk], window_id: int) -> None:
         self._db.execute("INSERT OR IGNORE INTO homes VALUES (?)", [str(self._home)])
-        self._folder.mkdir(0o700, exist_ok=True)
         path, last = self.path(name), self.last_chunk(name)
-        end, lines = (last.start + last.size, last.last_line) if last else (0, 0)
-        if last and not self._has_size(name, end):
-            self._rebuild(name)  # it was changed, or a step that never committed added to it
-        path.touch(0o600)
-        with path.open("r+b") as file:
-            file.seek(end)
+        if last:
+            if self._unsealed([name], "false"):
+                self._rebuild(name)  # it was changed, or a step that never committed added to it
+            path.chmod(0o600)
+        with path.open("ab") if last else folders.created(path) as file:
             for (first_line, last_line), content, parts, folder in contents:
-                file.write(b"\n" * (first_line - 1 - lines))  # where `discard` erased turns
-                lines = last_line
+                erased_lines = first_line - 1 - (last.last_line if last else 0)  # by `discard`
+                file.write(b"\n" * erased_lines)
                 sums = (file.tell(), len(content), zlib.crc32(content))
-                chunk = Chunk(last_line, first_line, *sums, window_id, parts, folder)
+                last = Chunk(last_line, first_line, *sums, window_id, parts, folder)
                 file.write(content)
                 insert = "INSERT INTO originals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                self._db.execute(insert, [self.row.id, name, *chunk])
-            file.truncate()
+                self._db.execute(insert, [self.row.id, name, *last])
+        if last:
+            folders.seal(path, last.crc)
 
-    def _has_size(self, name: str, size: int) -> bool:
-        try:
-            return os.stat(self.folder + name).st_size == size  # noqa: PTH116  # at every step
-        except OSError:
-            return False
-
-    def _repair(self, name: str) -> None:
-        """Rebuilds a file for a reader, if it can at once. If not, the ledger still answers."""
-        with suppress(OSError, sqlite3.OperationalError):
-            # This takes the write lock, and fails if the reader's view is out of date. Without it
-            # we might undo an append to the file, or bring back what was just erased.
-            self._db.execute("DELETE FROM homes WHERE 0")
-            self._rebuild(name)
+    def _restore(self, names: list[str]) -> None:
+        """Rebuilds files, if a reader can at once. If not, the ledger still answers."""
+        for name in names:
+            with suppress(OSError, sqlite3.OperationalError):
+                # This takes the write lock, and fails if the reader's view is out of date. Without
+                # it we might undo an append to the file, or bring back what was just erased.
+                self._db.execute("DELETE FROM homes WHERE 0")
+                self._rebuild(name)
 
     def _rebuild(self, name: str) -> None:
-        self._folder.mkdir(0o700, exist_ok=True)
-        draft = self.path(f"{name}.draft")
-        try:
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                for chunk in self._chunks(name, 0):
-                    file.write(b"\n" * (chunk.start - file.tell()))
-                    file.write(self._from_ledger(name, chunk))
-            draft.replace(self.path(name))
-        finally:
-            draft.unlink(missing_ok=True)
+        path, chunks = self.path(name), list(self._chunks(name, 0))
+        if not self._is_intact(name, chunks):  # as it is in a copy of the home, with new dates
+            folders.unlink(path)  # if it cannot be written, no file is better than a wrong one
+            draft = self.path(name + folders.DRAFT)
+            try:
+                with folders.created(draft) as file:
+                    for chunk in chunks:
+                        file.write(b"\n" * (chunk.start - file.tell()))
+                        file.write(self._from_ledger(name, chunk))
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        folders.seal(path, chunks[-1].crc)
+
+    def _is_intact(self, name: str, chunks: list[Chunk]) -> bool:
+        path = self.path(name)
+        if path.is_symlink() or any(self._from_disk(name, chunk) is None for chunk in chunks):
+            return False
+        return path.stat().st_size == sum(chunk.size for chunk in chunks)
+
+    def _from_disk(self, name: str, chunk: Chunk) -> bytes | None:
+        """None if the file does not have it."""
+        with suppress(OSError), self.path(name).open("rb") as file:
+            file.seek(chunk.start)
+            content = file.read(chunk.size)
+            if (len(content), zlib.crc32(content)) == (chunk.size, chunk.crc):
+                return content
+        return None
 
     def _from_ledger(self, name: str, chunk: Chunk) -> bytes:
         pieces = messages.load_pieces(self._db, self.row, json.loads(chunk.parts))
-        if name.startswith(Path(ARCHIVE).stem):
+        if _is_archive(name):
             content = archive(pieces, chunk.folder, 0).text.encode()
         else:
             content = _content(pieces[0], name)
         if zlib.crc32(content) != chunk.crc:
             raise damaged(f"the text of {self.path(name)}")
         return content
+
+
+def _is_archive(name: str) -> bool:
+    return name.startswith(Path(ARCHIVE).stem)
 
 
 def _content(piece: Piece, name: str) -> bytes:

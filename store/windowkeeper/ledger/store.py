@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from windowkeeper.ledger import conversations, erasure, records, windows
+from windowkeeper.errors import NotFoundError, StoreError
+from windowkeeper.ledger import conversations, debts, erasure, records, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection, Database
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import Window
+
+TURN = 0.1  # seconds for which a long job holds the write lock, and then leaves it to others
 
 
 class Store(Database):
@@ -36,10 +41,48 @@ class Store(Database):
         return window_id, replace(revision.after, unwritten=())
 
     def restore_files(self, row: Row, window: Window) -> None:
-        """Call it before a window is handed out: its markers must lead somewhere."""
-        if window.edits or window.gaps:
-            with self.reading() as db:
-                Originals(db, self.home, row).restore_missing(window)
+        """Call it before a window is handed out: its markers must lead to the originals."""
+        if not row.window_id:
+            return
+        with self.reading() as db:
+            if not Originals(db, self.home, row).doubtful(window):
+                return
+        with suppress(StoreError), self.writing() as db:  # the window itself is sound
+            Originals(db, self.home, row).restore_missing(window)
+
+    def forget_family(self, name: str) -> list[str]:
+        """Returns the ids that it erased. A retry finishes the work, and returns only `name`."""
+        with self.writing() as db:
+            if row := conversations.find(db, name):
+                names = [self._forget(db, member) for member in erasure.family(db, row)]
+                debts.note(db, asked=name)
+            else:
+                names = [name] if debts.was_asked(db, name) else []
+        self.finish_erasing(name)
+        if not names:
+            raise NotFoundError(f"there is no conversation {name!r:.200}")
+        return names
+
+    def forget_idle(self, since: float) -> list[str]:
+        """A few at a time, so that others can write in between."""
+        with self.reading() as db:
+            idle, names = conversations.idle_since(db, since), []
+        while idle:
+            with self.writing() as db:
+                deadline = time.monotonic() + TURN
+                while idle and time.monotonic() < deadline:
+                    row = conversations.find_by_number(db, (seen := idle.pop(0)).id)
+                    if row and row.updated_at == seen.updated_at:
+                        names.append(self._forget(db, row))
+                debts.note(db)
+            time.sleep(TURN if idle else 0)
+        self.finish_erasing()
+        return names
+
+    def _forget(self, db: Connection, row: Row) -> str:
+        erasure.forget(db, self.home, row)
+        self.windows.evict(row.id)
+        return row.name
 
     def forget(self, choose: Callable[[Connection], list[Row]]) -> list[str]:
         with self.writing() as db:
@@ -47,6 +90,6 @@ class Store(Database):
             for row in rows:
                 erasure.forget(db, self.home, row)
                 self.windows.evict(row.id)
-        if rows:
-            self.scrub(rewrite=True)
+            debts.note(db)
+        self.finish_erasing()
         return [row.name for row in rows]

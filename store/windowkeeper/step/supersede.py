@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
-from windowkeeper.ledger import conversations, losses, messages, windows
+from windowkeeper.ledger import conversations, losses, messages, moves, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.store import Store
@@ -105,7 +105,8 @@ def switch_format(store: Store, db: Connection, row: Row, name: str) -> tuple[Ro
     """Sets the history aside with its window, and takes up the one last sent in this format."""
     window, leaving = store.windows.current(db, row), format_named(row.format).name
     windows.save(db, row.id, row.last_part, window, window)
-    windows.name_format(db, row.id, leaving)
+    with moves.masked(db, "windows", "conversation_id = ? AND format IS NULL", [row.id]):
+        windows.name_format(db, row.id, leaving)
     losses.revoke(db, row.id, everything=True)
     total, tokens, iteration = messages.switch_format(db, row.id, leaving, name)
     row = replace(row, format=name, total=total, history_tokens=tokens, iteration=iteration)
