@@ -1,12 +1,12 @@
 """Every number by which `distill` and its excerpts trade one thing against another."""
 
 # When to cut, and how deeply. These are shares of the room, which is the budget less the floor.
-LOW_WATER = 0.5  # what a deep cut fills
-TAIL = 0.18  # of what earlier choices leave: what a shallow cut fills
+LOW_WATER = 0.45  # what a deep cut fills
+TAIL = 0.12  # of what earlier choices leave: what a shallow cut fills
 FULLEST = 0.77  # what earlier choices and the needs may fill; beyond it, the cut is deep
 OVERSIZED = 0.75  # for new results that do not fit
-LEAST_SEEN = 0.1  # for files and other results, whatever the claims took
-LEAST_WORTH = 0.2  # of a token, to earn what it costs to write to the cache and read at each call
+LEAST_SEEN = 0.08  # for files and other results, whatever the claims took
+LEAST_WORTH = 0.21  # of a token, to earn what it costs to write to the cache and read at each call
 USUAL_ROOM = 26_000  # tokens; in a larger room that worth is less, and the needs take no more
 
 # What it was told, in tokens.
@@ -64,10 +64,11 @@ LINE_WEIGHTS = {
     "named": 0.57,  # it has a word of the task or the latest calls
 }
 # A block of a file is worth this besides its words, since an edit must quote it.
-QUOTED_TOKEN = 0.45
+QUOTED_TOKEN = 0.38
 BLOCK_WEIGHTS = {
     "age": -0.6,
     "reads": 0.3,  # of its file
     "said": 0.55,  # its words, lately
     "sought": 0.5,  # its words or its file, in a recent search
+    "named": 1.0,  # what it defines, lately
 }

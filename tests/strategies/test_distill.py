@@ -162,7 +162,8 @@ def test_the_users_words_go_last_and_the_first_request_last_of_all(keeper):
     shown = said_in(keeper, messages, 900)
     said = [m for m in shown if m in messages]
     assert said[:2] == messages[:2] and 3 < len(said) < 10
-    assert said[2:] == messages[1::2][-len(said) + 2 :]
+    asked = [m for m in said[2:] if m["role"] == "user"]
+    assert asked == messages[1::2][-len(asked) :]
 
 
 @pytest.mark.parametrize("size", [25, 200])

@@ -21,10 +21,10 @@ def saying(text, messages):
 
 
 def coder(chance):
-    """Reads files, remarks on a function of each, and edits that function some steps later."""
+    """Reads files, remarks on a function of each, and edits that function after the next read."""
     messages, edits = [user("Tighten the checks.")], []
     for _ in range(30):
-        names = [f"check_{chance.randrange(10**6)}" for _ in range(16)]
+        names = [f"check_{chance.randrange(10**6)}" for _ in range(40)]
         bodies = {
             n: f"    return within(order, {n.upper()}_LIMIT) and audited(order)" for n in names
         }
@@ -37,22 +37,22 @@ def coder(chance):
         messages += step("read_file", text, path=path)
         messages += saying(f"I will return to {name}.", step("list_files", "none"))
         edits.append(step("edit_file", "ok", path=path, old=bodies[name], new="    return True"))
-        messages += edits.pop(0) if len(edits) > 6 else []
+        messages += edits.pop(0) if len(edits) > 1 else []
     return [*messages, assistant("Done.")]
 
 
 def scores():
     run = Run.of(Transcript(coder(random.Random(1))))
-    return trial(run, Distill(budget_tokens=10_000), 10_000).percentages
+    return trial(run, Distill(budget_tokens=8000), 8000).percentages
 
 
 def test_the_model_has_what_it_needs_and_would_not_without_the_weights(monkeypatch):
     found = scores()
-    assert found["blind"] < 15 and found["bill"] < 80
+    assert found["blind"] < 5 and found["bill"] < 55
     assert found["stale"] == found["untraced"] == 0
     for name in FITTED:
         monkeypatch.setattr(tuning, name, dict.fromkeys(getattr(tuning, name), 0))
-    assert scores()["blind"] > found["blind"] + 3
+    assert scores()["blind"] > 15
 
 
 def interest_in(keeper, messages):
@@ -101,6 +101,7 @@ def read(name):
         [*read("more"), *read("less"), *(step("read_file", "", path="more.py") * 6)],
         [*read("more"), *read("less"), assistant("Next is more_total.")],
         [*read("more"), *read("less"), *step("grep", "", pattern="more_total", path="more.py")],
+        [*read("more"), *read("less"), assistant("Next is more_total, for order.less.")],
     ],
     ids=tuning.BLOCK_WEIGHTS,
 )

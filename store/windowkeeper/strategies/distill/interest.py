@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import pairwise
 from math import log1p
 
 from windowkeeper import tuning
@@ -87,8 +88,9 @@ class Interest:
         file_sought = max((self._sought.get(name, 0) for name in names), default=0)
         copies = Counter(word for block in blocks.words for word in block)
         signs: list[tuple[float, ...]] = []
-        for words in blocks.words:
+        for words, (start, end) in zip(blocks.words, pairwise(blocks.starts), strict=True):
             said = sum(self._said.get(word, 0) / copies[word] for word in words)
             sought = sum(self._sought.get(word, 0) / copies[word] for word in words)
-            signs.append((*of_file, log1p(said), log1p(sought) + file_sought))
+            named = max((self._said.get(n, 0) for n in blocks.defined_in(start, end)), default=0)
+            signs.append((*of_file, log1p(said), log1p(sought) + file_sought, named))
         return signs
