@@ -12,6 +12,7 @@ from windowkeeper.elide.marker import (
     parse_span as parse_span,
 )
 from windowkeeper.elide.shorten import shorten as shorten
+from windowkeeper.elide.unreadable import has_unreadable as has_unreadable
 from windowkeeper.errors import *  # noqa: F403
 from windowkeeper.formats import FORMATS as FORMATS
 from windowkeeper.formats.base import content_blocks as content_blocks

@@ -37,6 +37,8 @@ NEAR = 20  # pieces after which a mention counts half
 # quoting it.
 PLAIN_TOKEN = 0.001
 VITAL_LINE = 10.0  # when it is the only one; the more there are, the less each stands out
+FAILURE_TOKEN = 0.6  # of an error in a new result
+BESIDE_A_FAILURE = 0.05  # what is then left of the worth of words
 FOCUS = 30.0  # an id that was asked about, or any word of a query or of what to keep
 REQUEST = 4.0  # an ordinary word of the user's request
 

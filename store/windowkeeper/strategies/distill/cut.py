@@ -146,7 +146,7 @@ class Cut:
         if self.files.outdated(piece):  # the spender leaves out the lines that were replaced
             return base
         tokens = piece.tokens
-        if tokens > spare:
+        if tokens > spare or (can_be_cut and piece.outline.unreadable):
             edit = choice.edits[piece.number] = shortened(self.window, piece, spare)
             tokens = edit.tokens
         choice.decided.add(piece)
