@@ -40,6 +40,7 @@ from windowkeeper.transcripts import (
 )
 from windowkeeper.transcripts.importer import Imported as Imported
 from windowkeeper.window.holds import HOLDS as HOLDS
+from windowkeeper.window.mending import NEW_TURN as NEW_TURN
 from windowkeeper.window.policy import (
     Distill as Distill,
     Policy as Policy,

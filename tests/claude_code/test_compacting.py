@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import providers
 from support.chat import spans
 from support.claude_code import (
     OURS,
@@ -140,6 +141,26 @@ def test_auto_compaction_in_the_middle_of_a_turn_and_on_a_new_prompt(machine):
     assert sent(last).count("Trace the parcels") == sent(last).count("Now the letters") == 1
     assert_paired(after)
     assert_paired(last)
+
+
+def test_a_turn_that_loses_its_manual_thinking_goes_on_as_a_new_one(machine, stored):
+    def step(call):
+        return lambda request: (
+            [THOUGHT, call] if providers.opens_a_turn(request["messages"]) else call
+        )
+
+    calls = [listing(f"lot{number}", 700) for number in range(10)]
+    window = {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000"}
+    with machine.plug_in().terminal("--model", "claude-sonnet-4-5", **window) as terminal:
+        api = terminal.api
+        api.count = lambda _: 95_000 if len(api.requests) in (5, 9) else 1000
+        last = terminal.type("Trace the parcels", *map(step, calls))
+    assert len(terminal.lines) == 2 and last["thinking"]["type"] == "enabled"
+    for request in api.requests:
+        assert providers.faults("anthropic", request["messages"], "manual") == []
+    assert result_of(api.requests[5], calls[4]).count("\n") == 699
+    assert sent(last).count("carry on") == 1
+    assert not has_marker(stored.export(terminal.conversation))
 
 
 def test_where_the_users_words_are_too_many_the_host_summarises_after_all_is_stored(

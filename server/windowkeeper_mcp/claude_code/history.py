@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from windowkeeper import HOSTS, RELAYED, InputError, content_blocks, is_only_markers
+from windowkeeper import HOSTS, NEW_TURN, RELAYED, InputError, content_blocks, is_only_markers
 from windowkeeper_mcp.claude_code.names import HOST
 
 Json = dict[str, Any]
@@ -98,6 +98,23 @@ def plain_text(result: Json) -> str:
 
 def row(role: str, text: str = "", **tools: list[Json]) -> Json:
     return {"role": role, "text": text, "toolUses": [], **tools}
+
+
+def new_turn_after(messages: list[Json]) -> list[Json]:
+    """Rows that end the model's turn, if it is in the middle of one that has thinking.
+
+    Our rows have no thinking, and under manual thinking an open turn must begin with some.
+    """
+    has_thought = awaits_model = False
+    for message in messages:
+        kinds = {block["type"] for block in content_blocks(message)}
+        if message["role"] == "assistant":
+            has_thought = has_thought or bool(kinds & {"thinking", "redacted_thinking"})
+            awaits_model = False
+        elif message["role"] == "user":
+            awaits_model = "tool_result" in kinds
+            has_thought = has_thought and awaits_model
+    return [row(*said) for said in NEW_TURN.items()] if has_thought and awaits_model else []
 
 
 def rows_of(messages: list[Json]) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from windowkeeper import InputError
-from windowkeeper_mcp.claude_code.history import read_history, row, rows_of
+from windowkeeper_mcp.claude_code.history import new_turn_after, read_history, row, rows_of
 from windowkeeper_mcp.claude_code.session import Session
 
 Facts = Mapping[str, Any]
@@ -86,10 +86,11 @@ class Mod:
             return {"line": line, "compact_at": self._trigger(session)}
         before, after = record.tokens_before, record.tokens_after
         self.smallest[session.live] = tokens - before + after
+        rows = rows_of(session.keeper.get_window(session.live).messages)
         return {
             "line": f"Compacted the messages from {before:,} to {after:,} tokens.",
             "compact_at": self._trigger(session),
-            "messages": list(rows_of(session.keeper.get_window(session.live).messages)),
+            "messages": [*rows, *new_turn_after(facts["history"]["messages"])],
             "tokensBefore": before,
             "tokensAfter": after,
         }

@@ -27,7 +27,7 @@ from windowkeeper.step.compact import carry_out
 from windowkeeper.step.inherited import excerpts_among
 from windowkeeper.step.intake import take_messages
 from windowkeeper.strategies.host_cut import cut, has_lost_sight_of
-from windowkeeper.window.mending import NO_RESULT
+from windowkeeper.window.mending import NEW_TURN, NO_RESULT
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.record import WindowRecord
@@ -56,6 +56,7 @@ def follow(
     with suppress(NotFoundError):
         window = store.snapshot(name)[1]
     ours = {gap.text for gap in window.gaps} | {edit.text for edit in window.edits.values()}
+    ours.update(NEW_TURN.values())
     history = [Said(m["role"], block) for m in messages for block in content_blocks(m)]
     history = [said for said in history if not _is_ours(said, ours, window.folder)]
     turns = window.turns
