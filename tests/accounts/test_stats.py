@@ -73,11 +73,24 @@ def test_a_rewind_is_billed_for_the_prompts_of_both_branches_and_no_more(keeper)
     assert savings.unmanaged_bill == pytest.approx(bill(histories), rel=0.001)
 
 
+def test_a_caller_that_clears_old_results_keeps_the_cache_before_them(keeper):
+    def cleared(history):
+        old = [m | {"content": "cleared"} if m["role"] == "tool" else m for m in history[:-6]]
+        return old + history[-6:]
+
+    histories = list(map(cleared, growing([user(lines("rule", 100))], "abcdefghij")))
+    sent = requests(keeper, histories)
+    savings = keeper.stats().total
+    assert savings.bill == pytest.approx(bill(sent), rel=0.01)
+    assert savings.unmanaged_bill == pytest.approx(bill(histories), rel=0.001)
+
+
 def test_calls_still_count_after_a_slide_and_a_change_of_provider(keeper):
     sliding = [history[:1] + history[1:][-6:] for history in growing([user("Go.")], "abcdefgh")]
     sent = requests(keeper, sliding)
     before = keeper.stats().total
     assert before.sent_tokens == pytest.approx(sum(map(tokens, chain(*sent))), rel=0.01)
+    assert before.unmanaged_bill == pytest.approx(bill(sliding), rel=0.001)
     other = DIALECTS["anthropic"]
     requests(keeper, [other.user("Go.") + other.work(*"fgh")])
     after = keeper.stats().total

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate
+from operator import attrgetter
 
 from windowkeeper.ledger.layouts import Contents, Layouts
 from windowkeeper.ledger.model_calls import Call
@@ -32,27 +33,24 @@ def prompts(
     layouts: Layouts, calls: Mapping[str, Call], only_ours: Mapping[int, int], back: set[int]
 ) -> list[ModelCall]:
     """`only_ours` has, by part, the tokens that only management brought. `back` are read-backs."""
-    said = _said_until(layouts.parts, only_ours)
+    unmanaged = _Unmanaged(layouts.parts, only_ours)
     reading = _reading_steps(layouts.parts, back)
     made: list[ModelCall] = []
-    last_made_anyway: ModelCall | None = None
+    last_made_anyway: Call | None = None
     for name, call in calls.items():
         cached, rewritten = _cached(layouts, made[-1].stored, call) if made else (0, 0)
-        ours = sum(n for part, n in only_ours.items() if _was_in(layouts.parts[part], call))
-        whole, whole_cached = call.whole_tokens - ours, 0
-        if (earlier := last_made_anyway) and not call.lost_cache:
-            new = said[call.last_part] - said[earlier.stored.last_part]
-            whole_cached = max(0, min(earlier.unmanaged_tokens, whole - new))
+        whole = unmanaged.tokens(call)
+        whole_cached = unmanaged.cached(last_made_anyway, call) if last_made_anyway else 0
         reads_back = (call.iteration, call.last_part + 1) in reading
         sent = (call.window_tokens, cached, rewritten)
         made.append(ModelCall(name, call, *sent, whole, whole_cached, reads_back))
-        last_made_anyway = last_made_anyway if reads_back else made[-1]
+        last_made_anyway = last_made_anyway if reads_back else call
     return made
 
 
 def _cached(layouts: Layouts, earlier: Call, call: Call) -> tuple[int, int]:
     """The tokens at the start of a prompt that the one before had too, and the old ones behind."""
-    if call.lost_cache:
+    if not _start_alike(earlier, call):
         return 0, 0
     shared = min(earlier.window_tokens, call.window_tokens)
     if call.window_id == earlier.window_id:
@@ -79,19 +77,46 @@ def _place(layouts: Layouts, item: int, contents: Contents) -> Order:
     return max((p.order for p in parts if p.kind == kind and p.order < order), default=order)
 
 
+def _start_alike(earlier: Call, call: Call) -> bool:
+    """Whether they went to one provider with one preamble, so that a cache could serve at all."""
+    is_one_format = earlier.format in (None, call.format)
+    return is_one_format and (earlier.preamble or "[]") == (call.preamble or "[]")
+
+
+class _Unmanaged:
+    """The prompts of a caller who sends its whole history."""
+
+    def __init__(self, parts: Mapping[int, PartFacts], only_ours: Mapping[int, int]) -> None:
+        self._ours = {parts[row]: tokens for row, tokens in only_ours.items()}
+        self._in_order = sorted(parts.values(), key=attrgetter("order"))
+        self._left_after: dict[int | None, list[PartFacts]] = defaultdict(list)
+        for part in self._in_order:
+            self._left_after[part.left_after].append(part)
+
+    def tokens(self, call: Call) -> int:
+        return call.whole_tokens - sum(n for part, n in self._ours.items() if _was_in(part, call))
+
+    def cached(self, earlier: Call, call: Call) -> int:
+        """The earlier prompt, up to the first message that the caller has since taken out."""
+        if not _start_alike(earlier, call):
+            return 0
+        versions = range(earlier.history_version, call.history_version)
+        gone = [p for v in versions for p in self._left_after.get(v, []) if _was_in(p, earlier)]
+        end = (earlier.last_part + 1, 0)
+        start, stop = (
+            bisect_left(self._in_order, order, key=attrgetter("order"))
+            for order in (min((part.order for part in gone), default=end), end)
+        )
+        behind = [part for part in self._in_order[start:stop] if _was_in(part, earlier)]
+        size = sum(part.tokens - self._ours.get(part, 0) for part in behind)
+        size += MESSAGE_OVERHEAD * len({part.message for part in behind})
+        return max(0, min(self.tokens(earlier) - size, self.tokens(call)))
+
+
 def _was_in(part: PartFacts, call: Call) -> bool:
     """Whether the history had the part when the call was made."""
     has_left = part.left_after is not None and part.left_after < call.history_version
     return part.stored_as <= call.last_part and not has_left and call.format in (None, part.format)
-
-
-def _said_until(parts: Mapping[int, PartFacts], only_ours: Mapping[int, int]) -> Mapping[int, int]:
-    """For each row, the tokens that would have been said up to it with no management."""
-    tokens = Counter({row: part.tokens - only_ours.get(row, 0) for row, part in parts.items()})
-    for row in {part.message: row for row, part in parts.items()}.values():
-        tokens[row] += MESSAGE_OVERHEAD
-    totals = list(accumulate(tokens[row] for row in range(max(parts, default=0) + 1)))
-    return defaultdict(lambda: totals[-1], enumerate(totals))
 
 
 def _reading_steps(parts: Mapping[int, PartFacts], back: set[int]) -> set[tuple[int, int]]:

@@ -29,7 +29,6 @@ class Call(NamedTuple):
     estimated_tokens: int  # by the provider's count, which is what a budget is held to
     budget_tokens: int | None
     whole_tokens: int  # had it been sent with no management
-    lost_cache: bool  # the caller had changed the start of its prompt since the call before
     measured_tokens: int | None = None  # the provider's own count
 
 

@@ -42,10 +42,9 @@ def note_steps(db: Connection, state: State, added: list[Piece], is_before: bool
     for (first, *_), size, is_step in zip(messages, sizes, opens_step, strict=True):
         if is_step:
             call = _call(state, "step" if is_known else "history", first.entry.created_at, growth)
-            lost_cache = row.lost_cache and iteration == row.iteration
             iteration += 1
             call = call._replace(last_part=first.number - 1, iteration=iteration)
-            model_calls.add(db, row.id, call._replace(lost_cache=lost_cache))
+            model_calls.add(db, row.id, call)
         growth += size
 
 
@@ -74,5 +73,4 @@ def _call(state: State, source: Source, now: float, growth: int = 0) -> Call:
         estimated_tokens=window.calibration.estimate(window.size + growth),
         budget_tokens=row.options.get("budget_tokens"),
         whole_tokens=row.history_tokens + window.preamble.tokens + growth,
-        lost_cache=row.lost_cache,
     )
