@@ -1,12 +1,14 @@
 import io
+import struct
 from pathlib import Path
 
 import pypdf
 import pytest
 
 from support import providers
-from support.chat import spans
-from support.dialects import DIALECTS, Anthropic, Chat, Gemini, b64, png, texts
+from support.chat import lines, spans
+from support.dialects import DIALECTS, Anthropic, Chat, Gemini, Responses, b64, png, texts
+from windowkeeper import count_tokens
 
 CLAUDE = Anthropic()
 
@@ -93,3 +95,45 @@ def test_an_image_in_a_dropped_result_is_reached_through_the_archive(keeper):
     )
     archived = keeper.read_elided(*spans(keeper.get_window("c").messages[0]["content"])).text
     assert Path(*spans(archived)).read_bytes() == picture
+
+
+@pytest.mark.parametrize(("size", "tokens"), [((3840, 2160), 120 * 68), ((6400, 6400), 10_000)])
+def test_original_detail_is_priced_by_its_patches(keeper, size, tokens):
+    header = png(1, 1).replace(struct.pack(">II", 1, 1), struct.pack(">II", *size))
+    image = Responses().image(header) | {"detail": "original"}
+    assert price(keeper, Responses().user([image])) == tokens
+
+
+@pytest.mark.parametrize("mime", ["application/json", "application/x-yaml", "text/csv"])
+@pytest.mark.parametrize("rows", [100, 8000])
+def test_a_file_of_text_is_priced_by_its_text(keeper, mime, rows):
+    text = lines("row", rows)
+    data = b64(text.encode())
+    for name, message in {
+        "url": Responses().user(
+            [{"type": "input_file", "file_data": f"data:{mime};base64,{data}"}]
+        ),
+        "bare": Chat().user([{"type": "file", "file": {"file_data": data}}]),
+        "inline": [{"role": "user", "parts": [{"inlineData": {"mimeType": mime, "data": data}}]}],
+    }.items():
+        tokens = keeper.append_messages(name, message).tokens
+        assert tokens == pytest.approx(count_tokens(text), rel=0.01)
+
+
+SEALED = "A" * 40_000
+DETAILS = [{"type": "reasoning.encrypted", "data": SEALED}]
+
+
+@pytest.mark.parametrize(
+    ("on_step", "on_call"),
+    [
+        ({"reasoning_details": DETAILS}, {}),
+        ({"thinking_blocks": [{"type": "thinking", "signature": SEALED}]}, {}),
+        ({}, {"extra_content": {"google": {"thought_signature": SEALED}}}),
+        ({"reasoning_details": DETAILS}, {"provider_specific_fields": {"signature": SEALED}}),
+    ],
+)
+def test_what_a_gateway_has_sealed_is_counted_once(keeper, on_step, on_call):
+    step, _ = Chat().work("a")
+    step["tool_calls"][0] |= on_call
+    assert price(keeper, [step | on_step]) == 7500

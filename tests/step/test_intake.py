@@ -1,7 +1,11 @@
 """The SDKs' own objects are stored as the SDKs would send them."""
 
+from datetime import date
+from decimal import Decimal
+
+import pydantic
 from anthropic import types as claude
-from google.genai import types as genai
+from google.genai import _transformers, types as genai
 from openai.types import chat, responses
 
 from support.chat import lines
@@ -76,3 +80,33 @@ def test_neither_the_callers_messages_nor_the_window_are_shared(keeper):
     given["content"].clear()
     keeper.get_window("c").messages[0]["content"][0]["text"] = "Stop."
     assert keeper.get_window("c").messages[0]["content"] == [{"type": "text", "text": "Go."}]
+
+
+def test_a_parsed_reply_may_hold_what_json_lacks(keeper):
+    class Event(pydantic.BaseModel):
+        day: date
+        price: Decimal
+        seats: dict[int, frozenset[str]]
+
+    event = Event(day=date(2027, 1, 1), price="1.50", seats={1: {"a"}})
+    reply = chat.ParsedChatCompletionMessage[Event](role="assistant", content="{}", parsed=event)
+    keeper.append_messages("c", [USER, reply])
+    assert keeper.export("c")[1]["parsed"] == event.model_dump(mode="json")
+
+
+def test_mistrals_thinking_is_a_chat_message(keeper):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    history = [USER, {"role": "assistant", "content": [thinking, {"type": "text", "text": "Hi."}]}]
+    keeper.append_messages("c", history)
+    window = keeper.get_window("c")
+    assert (window.format, window.messages) == ("openai-chat", history)
+
+
+def test_gemini_contents_are_grouped_as_its_sdk_groups_them(keeper):
+    file = genai.File(name="files/a", uri="https://files.example/a", mime_type="application/pdf")
+    call = genai.Part.from_function_call(name="a", args={})
+    result = genai.Part.from_function_response(name="a", response={"output": "ok"})
+    contents = ["Read it.", file, call, result, ["And this.", file]]
+    sent = keeper.prepare_request("c", {"contents": contents}, budget_tokens=9000).request
+    read = [(c.role, c.parts) for c in map(genai.Content.model_validate, sent["contents"])]
+    assert read == [(c.role, c.parts) for c in _transformers.t_contents(contents)]

@@ -140,6 +140,37 @@ class Responses(Dialect):
         ]
         return items + (self.user(words) if words else [])
 
+    def load_tool(self, tool, about=""):
+        """A search that loads a deferred tool."""
+        own = {"execution": "client", "call_id": f"search_{next(_numbers)}"}
+        return [
+            {"type": "tool_search_call", **own, "arguments": {"q": about}},
+            {"type": "tool_search_output", **own, "tools": [self.tool(tool, "")]},
+        ]
+
+    def task(self, text):
+        """As Codex hands work to a thread: an output that answers no call."""
+        return [{"type": "function_call_output", "name": "create_thread", "output": text}]
+
+    def agent_message(self, text):
+        content = [{"type": "input_text", "text": text}]
+        return [{"type": "agent_message", "author": "a", "recipient": "b", "content": content}]
+
+    def references(self, *ids):
+        return [{"type": "item_reference", "id": stored_id} for stored_id in ids]
+
+    def screenshot(self, content, about=""):
+        call_id = f"call_{next(_numbers)}"
+        shot = self.image(content) | {"type": "computer_screenshot"}
+        return [
+            {
+                "type": "computer_call",
+                "call_id": call_id,
+                "action": {"type": "type", "text": about},
+            },
+            {"type": "computer_call_output", "call_id": call_id, "output": shot},
+        ]
+
     def image(self, content):
         return {"type": "input_image", "image_url": f"data:image/png;base64,{b64(content)}"}
 
@@ -171,6 +202,46 @@ class Anthropic(Dialect):
             for call, output in answers
         ]
         return self.user(content + ([{"type": "text", "text": words}] if words else []))
+
+    def reminder(self, text):
+        return [{"role": "system", "clear_at": "next_user_message", "content": text}]
+
+    def effort(self, level):
+        return [{"role": "system", "content": [], "output_config": {"effort": level}}]
+
+    def tool_change(self, kind, tool):
+        """`kind` is "addition" or "removal"."""
+        return self.system([{"type": f"tool_{kind}", "tool": {"type": "tool", "name": tool}}])
+
+    def load_tool(self, tool):
+        """The output of a search that loads a deferred tool."""
+        return [{"type": "tool_reference", "tool_name": tool}]
+
+    def source(self, kind, text, title=None):
+        """A block that may be cited: a "text" or "pdf" document, or a "search_result"."""
+        pdf = {"type": "base64", "media_type": "application/pdf", "data": b64(text.encode())}
+        block = {
+            "text": {"type": "document", "source": {"type": "text", "data": text}},
+            "pdf": {"type": "document", "source": pdf},
+            "search_result": {
+                "type": kind,
+                "source": "s",
+                "content": self.content(Blocks((text,))),
+            },
+        }[kind]
+        return block | {"title": title, "citations": {"enabled": True}}
+
+    def citation(self, source, index):
+        """Of the whole of a block from `source`, which has this place in the request."""
+        if source["type"] == "search_result":
+            where = {"search_result_index": index, "source": "s", "title": source["title"]}
+            text = source["content"][0]["text"]
+            return {"type": "search_result_location", "cited_text": text, **where}
+        kind, text = "char_location", source["source"]["data"]
+        if source["source"]["type"] == "base64":
+            kind, text = "page_location", base64.b64decode(text).decode()
+        where = {"document_index": index, "document_title": source["title"]}
+        return {"type": kind, "cited_text": text, **where}
 
     def image(self, content):
         source = {"type": "base64", "media_type": "image/png", "data": b64(content)}
@@ -216,6 +287,14 @@ class Gemini(Dialect):
             for call, output in answers
         ]
         return [{"role": "user", "parts": parts + ([{"text": words}] if words else [])}]
+
+    def responded(self, call, response, content=None):
+        """A result with this very object, and a picture that it may refer to as "shot"."""
+        result = self.named(call) | {"response": response}
+        if content:
+            result["parts"] = [self.image(content)]
+            result["parts"][0][self.key("inline", "data")][self.key("display", "name")] = "shot"
+        return [{"role": "user", "parts": [{self.key("function", "response"): result}]}]
 
     def named(self, call):
         return {"name": call.tool, **({"id": call.id} if call.id else {})}

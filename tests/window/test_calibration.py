@@ -1,3 +1,5 @@
+from dataclasses import dataclass, field
+
 import pytest
 
 from support.chat import lines
@@ -70,3 +72,42 @@ def test_a_retry_does_not_bring_back_its_usage(keeper):
     keeper.append_messages("c", first, usage=CHAT.usage(900))
     tokens = keeper.append_messages("c", CHAT.work("b"), usage=CHAT.usage(1800)).tokens
     assert keeper.append_messages("c", first, usage=CHAT.usage(900), at=0).tokens == tokens
+
+
+@pytest.mark.parametrize(
+    ("last", "tokens"), [("compaction", 6000), ("advisor_message", 6000), ("fallback_message", 800)]
+)
+def test_only_the_models_own_iterations_are_the_prompt(keeper, last, tokens):
+    iterations = [{"type": "message", "input_tokens": 6000}, {"type": last, "input_tokens": 800}]
+    usage = {"input_tokens": 6800, "iterations": iterations}
+    appended = keeper.append_messages("c", Anthropic().user("Go."), format="anthropic", usage=usage)
+    assert appended.tokens == tokens
+
+
+@dataclass
+class RunUsage:
+    """Has the fields of the OpenAI Agents SDK's `Usage`, which adds up all the calls of a run."""
+
+    requests: int
+    input_tokens: int
+    request_usage_entries: list = field(default_factory=list)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+@pytest.mark.parametrize(
+    ("usage", "thousands"),
+    [
+        (RunUsage(1, 5000), 5),
+        (RunUsage(2, 9000, [RunUsage(1, 4000), RunUsage(1, 5000)]), 5),
+        (RunUsage(2, 9000), 0),
+        (RunUsage(0, 0), 0),
+    ],
+)
+def test_of_a_frameworks_usage_only_the_last_call_counts(keeper, dialect, usage, thousands):
+    history = dialect.user("Go.") + dialect.exchange("a", "ok")
+    keeper.prepare_request("c", dialect.request(history[:1]), budget_tokens=9000)
+    assert (
+        keeper.prepare_request("c", dialect.request(history), usage=usage).tokens // 1000
+        == thousands
+    )
+    assert keeper.append_messages("d", history, usage=usage).tokens // 1000 == thousands
