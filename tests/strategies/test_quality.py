@@ -89,9 +89,8 @@ def test_each_sign_of_a_result_and_a_line_counts():
 
 
 def read(name):
-    return step(
-        "read_file", f"def {name}_total(order):\n    return order.{name}", path=f"{name}.py"
-    )
+    sums = (f"def {name}_{of}(order):\n    return order.{name}\n" for of in ("total", "tax", "fee"))
+    return step("read_file", "\n".join(sums), path=f"{name}.py")
 
 
 @pytest.mark.parametrize(
