@@ -534,19 +534,20 @@ class WindowKeeper:
 
     # Erasing
 
-    def forget(self, conversation: str) -> None:
-        """Erases a conversation, its records and its files."""
+    def forget(self, conversation: str) -> list[str]:
+        """Erases a conversation, with every copy of its host's session and of its subagents.
+
+        Returns their ids. If it fails, call it again: it finishes what was begun.
+        """
         self._recent.forget([checked_id(conversation)])
-        self._store.forget(lambda db: [conversations.require(db, conversation)])
+        return self._recent.forget(self._store.forget_family(conversation))
 
     def forget_older_than(self, days: float) -> list[str]:
         """Erases the conversations that have been idle this long, and returns their ids."""
         if not days >= 0:
             raise InputError(f"days is {days!r}; allowed: a number, at least 0")
         since = self._clock() - days * DAY
-        return self._recent.forget(
-            self._store.forget(lambda db: conversations.idle_since(db, since))
-        )
+        return self._recent.forget(self._store.forget_idle(since))
 
     def expire(self) -> list[str]:
         """Applies `expire_days`, if it is set. A keeper does so as it opens, and then daily."""

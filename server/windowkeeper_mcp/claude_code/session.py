@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from windowkeeper import Config, Origin, PolicyError, WindowKeeper, WindowRecord, parse_span
+from windowkeeper import (
+    Config,
+    InputError,
+    NotFoundError,
+    Origin,
+    PolicyError,
+    WindowKeeper,
+    WindowRecord,
+    parse_span,
+)
 from windowkeeper_mcp.claude_code.history import Json, plain_text
 from windowkeeper_mcp.claude_code.names import HOST, TOOL_PREFIX
 
@@ -98,7 +108,10 @@ class Session:
     def may(self, tool: str, arguments: Mapping[str, Any]) -> bool:
         """Whether a call touches nothing but this loop's own conversation."""
         if tool in FILE_TOOLS:
-            return self._owns(arguments.get(FILE_TOOLS[tool]))
+            if is_own := self._owns(path := arguments.get(FILE_TOOLS[tool])):
+                with suppress(NotFoundError, InputError):
+                    self.keeper.read_elided(str(path))  # which restores a file that was edited
+            return is_own
         if tool == f"{TOOL_PREFIX}read_elided":
             path = arguments.get("path")
             return isinstance(path, str) and self._owns(parse_span(path).path)

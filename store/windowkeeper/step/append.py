@@ -51,8 +51,8 @@ def append(store: Store, name: str, batch: Batch, now: float) -> Stored:
     with store.writing() as db:
         stored = append_within(store, db, name, batch, now)
     store.windows.remember(stored.row, stored.window, stored.history)
-    if stored.window.discards and stored.history:  # it may have erased what was superseded
-        store.scrub()
+    if stored.window.discards:  # it may have erased what was superseded
+        store.finish_erasing()
     return stored
 
 

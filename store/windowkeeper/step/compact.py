@@ -50,6 +50,8 @@ def compact(
     latest: Latest | None = None,
 ) -> Outcome:
     """Applies a policy, and remembers it. Only a request that is being prepared has `latest`."""
+    if window.discards:
+        store.finish_erasing()  # this may be the retry of a call that could not
     remembered = policy.model_dump_json()
     cold = isinstance(policy, Distill) and distill.is_cold(window, policy, now)
     # What was decided stands until messages come, or the caller asks for something else.
@@ -68,12 +70,8 @@ def compact(
         with store.writing() as db:
             row, window = (latest or _latest(store, row))(db)
             row, window = _with_open_thinking(db, row, window.under(policy))
-    had_kept = row.window_id and row.options.get("retention") != "discard"
     plan = _plan(window.under(policy), policy, cold, focus)
-    outcome = carry_out(store, row, window, plan, policy, now, question, latest)
-    if had_kept and policy.retention == "discard":
-        store.scrub(rewrite=True)  # earlier records may have left copies in free space
-    return outcome
+    return carry_out(store, row, window, plan, policy, now, question, latest)
 
 
 def carry_out(
@@ -102,20 +100,22 @@ def carry_out(
             revision = plan(window)
         changes: dict[str, Any] = {"policy": remembered if policy else row.policy, "settled": None}
         orphans = losses.unrecorded(db, row.id)
-        if revision or orphans:
+        if revision or orphans or (window.discards and any(gap.span for gap in window.gaps)):
             revision = without_paths(revision or Revision(window, window))
             window_id, window, record = _file(store, db, row, cause, revision, orphans, now)
             changes |= {"window_id": window_id, "tokens": window.tokens}
             # A summary that failed, or that knew nothing of the latest messages, is not final.
             if not (isinstance(cause, SummarizeOldest) and (revision.note or overtaken)):
                 changes["settled"] = question
+        elif window.discards:  # it has just been chosen, and a rewind may have left text behind
+            erasure.discard(db, row, window, [])
         row = conversations.update(db, row, **changes)
         if latest:
             model_calls.revise_request(db, row, window)
     store.windows.remember(row, window)
-    if record and window.discards:
+    if window.discards:
         store.windows.evict(row.id)
-        store.scrub()
+        store.finish_erasing()
     return row, window, record
 
 
@@ -155,8 +155,8 @@ def _file(
     call_of = records.calls_of(db, row, repeated(revision))
     fields = record_fields(revision, cause, messages.load_pieces(db, row, orphans), call_of)
     window_id, window = store.file(db, row, revision)
-    losses.insert(db, row.id, revision)
     record = records.insert(db, row, window_id, now, fields, revision.replaces_preview)
+    losses.insert(db, row.id, revision, record.id)
     losses.assign(db, row.id, record.id)
     if revision.after.discards:
         dropped = [piece.stored_as for turn in revision.dropped for piece in turn.pieces]

@@ -54,7 +54,8 @@ def follow(
     """
     window, host = Window(format_named(FORMAT), "", ""), host_named(origin.host)
     with suppress(NotFoundError):
-        window = store.snapshot(name)[1]
+        row, window = store.snapshot(name)
+        store.restore_files(row, window)
     ours = {gap.text for gap in window.gaps} | {edit.text for edit in window.edits.values()}
     ours.update(NEW_TURN.values())
     history = [Said(m["role"], block) for m in messages for block in content_blocks(m)]

@@ -72,6 +72,10 @@ TABLES = [
         owes TEXT  -- NULL once it is finished
     )""",
     "CREATE INDEX pictures ON originals (conversation_id, name) WHERE name GLOB '[0-9]*-*'",
+    # FTS5 cannot let go of one conversation's text. Searches build the new index as they come.
+    "DROP TABLE search_trigrams",
+    "DELETE FROM search_stretches",
+    "UPDATE conversations SET indexed_part = 0",
     "CREATE TABLE search_bits (id INTEGER PRIMARY KEY, bits BLOB NOT NULL)",
     "CREATE INDEX stretches_by_conversation ON search_stretches (conversation_id)",
 ]
