@@ -36,7 +36,6 @@ class Row:
     history_version: int  # rises when they change
     tokens: int  # of the window
     preamble: str | None  # JSON: the ids of its texts
-    lost_cache: bool  # the caller has changed the start of its prompt since the last model call
     iteration: int
     last_part: int
     marks: int  # the most cache marks that one call brought

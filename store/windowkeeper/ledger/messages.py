@@ -31,14 +31,6 @@ class History(NamedTuple):
     digests: list[bytes]
 
 
-class ModelCall(NamedTuple):
-    """The prompt that a model step answered, in our tokens."""
-
-    window_tokens: int
-    whole_tokens: int  # had it been sent with no management
-    lost_cache: bool  # the caller had changed its start since the call before
-
-
 class PartRow(NamedTuple):
     """The facts about a piece that need no reading of its message."""
 
@@ -61,18 +53,15 @@ class NewMessage:
     tokens: int
     first_part: int
     pieces: Sequence[Piece]
-    call: ModelCall | None  # if a model step begins with it
 
 
-def insert(db: Connection, conversation: int, new: NewMessage, measured_tokens: int | None) -> None:
-    call = (*new.call, measured_tokens) if new.call else (None,) * 4
+def insert(db: Connection, conversation: int, new: NewMessage) -> None:
     message_id = db.execute(
         "INSERT INTO messages (conversation_id, position, created_at, iteration, tokens,"
-        " window_tokens, whole_tokens, lost_cache, measured_tokens, first_part, digest, body,"
-        " has_bytes, crc) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " first_part, digest, body, has_bytes, crc) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             *(conversation, new.entry.position, new.entry.created_at, new.iteration, new.tokens),
-            *(*call, new.first_part, new.digest, *new.body, bodies.checksum(new.body.json)),
+            *(new.first_part, new.digest, *new.body, bodies.checksum(new.body.json)),
         ],
     ).lastrowid
     db.executemany(
@@ -104,15 +93,11 @@ def insert_in_place(
 ) -> None:
     """Supersedes the message at the pieces' position, and stores theirs there."""
     entry = pieces[0].entry
-    iteration, tokens, measured, *call = db.execute(
-        f"SELECT iteration, tokens, measured_tokens, {', '.join(ModelCall._fields)} FROM messages"
-        f" WHERE {_CURRENT} AND position = ?",
-        [conversation, entry.position],
-    ).fetchone()
+    query = f"SELECT iteration, tokens FROM messages WHERE {_CURRENT} AND position = ?"
+    iteration, tokens = db.execute(query, [conversation, entry.position]).fetchone()
     supersede(db, conversation, [entry.position])
-    answered = None if call[0] is None else ModelCall(*call)
-    facts = (iteration, tokens + growth, pieces[0].stored_as, pieces, answered)
-    insert(db, conversation, NewMessage(entry, body, digest, *facts), measured)
+    facts = (iteration, tokens + growth, pieces[0].stored_as, pieces)
+    insert(db, conversation, NewMessage(entry, body, digest, *facts))
 
 
 def history(db: Connection, conversation: int) -> History:

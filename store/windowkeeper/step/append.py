@@ -88,9 +88,8 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
     check_total(row.total - len(gone) + len(given) - changed.new_from)
     is_new = changed.new_from < len(given) or bool(gone)
     # The usage of a retry is stale, and that of another provider is in other tokens.
-    is_elsewhere = has_format not in (None, row.format)
-    is_stale = (given and not is_new) or is_elsewhere
-    report = Report(None if is_stale else _reported(row, batch), sent.size, row.history_tokens)
+    is_stale = (given and not is_new) or has_format not in (None, row.format)
+    report = Report(None if is_stale else _reported(row, batch), sent.size)
     if not (is_new or replacements or report.tokens) and preamble == sent.preamble:
         note_request(db, (row, sent), batch, now)
         return Stored(row, sent, 0, history)
@@ -111,15 +110,12 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
             changed, gone, coming = Changes(0, 0), history.positions, entries_from(0)
         window, row = ready or window, replace(row, iteration=messages.last_iteration(db, row.id))
         if row.iteration < sent.iteration:  # the next step does not answer what was last sent
-            report = Report(
-                None if batch.request else report.tokens, window.size, row.history_tokens
-            )
+            report = Report(None if batch.request else report.tokens, window.size)
     if batch.request and not (sent.pieces and _count_steps(coming) == 1):
         report = report._replace(tokens=None)  # it may be about any call
     new = list(zip(coming, given[changed.new_from :], strict=True))
     row, after, added = extend(store, db, row, window, new, report, preamble)
 
-    is_edited = bool(changed.removed or replacements)
     is_reframed = bool(sent.pieces) and preamble.digests != sent.preamble.digests
     outdates_all = is_reframed and (not batch.request or batch.request.signs_preamble)
     if outdates_thinking(after, added) or _is_thinking_stale(sent, window, after, outdates_all):
@@ -135,7 +131,6 @@ def append_within(store: Store, db: Connection, name: str, batch: Batch, now: fl
     row = replace(
         row,
         marks=max(row.marks, sum(one.marks for one in batch.messages)),
-        lost_cache=row.lost_cache or is_edited or is_reframed or is_elsewhere,
         history_version=row.history_version + 1,
         tokens=after.tokens,
         settled=None,

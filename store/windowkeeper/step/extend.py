@@ -11,7 +11,7 @@ from windowkeeper.hosts import host_named
 from windowkeeper.ledger import messages
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
-from windowkeeper.ledger.messages import ModelCall, NewMessage
+from windowkeeper.ledger.messages import NewMessage
 from windowkeeper.ledger.store import Store
 from windowkeeper.step.intake import Incoming
 from windowkeeper.tokens import MESSAGE_OVERHEAD
@@ -29,7 +29,6 @@ class Report(NamedTuple):
 
     tokens: int | None  # by the provider's count, if it has said
     window_tokens: int
-    history_tokens: int
 
 
 def extend(
@@ -42,26 +41,23 @@ def extend(
     preamble: Preamble,
 ) -> tuple[Row, Window, list[Piece]]:
     linker = _linker(store, row, window)
-    iteration, calibration, lost_cache = row.iteration, window.calibration, row.lost_cache
+    iteration, calibration = row.iteration, window.calibration
     growth = 0
     rows: list[NewMessage] = []
     for entry, incoming in new:
-        first_part, pieces, call = linker.last_number + 1, linker.link(entry), None
+        first_part, pieces = linker.last_number + 1, linker.link(entry)
         if pieces and pieces[0].by_model and pieces[0].turn == pieces[0].number:
-            whole = report.history_tokens + window.preamble.tokens + growth
-            call = ModelCall(report.window_tokens + growth, whole, lost_cache)
-            iteration, lost_cache = iteration + 1, False
-            calibration = replace(calibration, asked=call.window_tokens)
+            iteration += 1
+            calibration = replace(calibration, asked=report.window_tokens + growth)
         tokens = sum(piece.tokens for piece in pieces) + (MESSAGE_OVERHEAD if pieces else 0)
         growth += tokens
-        facts = (iteration, tokens, first_part, pieces, call)
+        facts = (iteration, tokens, first_part, pieces)
         rows.append(NewMessage(entry, incoming.body, incoming.digest, *facts))
     if report.tokens:
         asked = calibration.asked or report.window_tokens + growth
         calibration = calibration.with_report(asked, report.tokens)
-    last_call = next((message.call for message in reversed(rows) if message.call), None)
     for message in rows:
-        messages.insert(db, row.id, message, report.tokens if message.call is last_call else None)
+        messages.insert(db, row.id, message)
     added = [piece for message in rows for piece in message.pieces]
     row = replace(
         row,
@@ -69,7 +65,6 @@ def extend(
         total=row.total + len(rows),
         history_tokens=row.history_tokens + growth,
         iteration=iteration,
-        lost_cache=lost_cache,
         last_part=linker.last_number,
         calibration=json.dumps(astuple(calibration)),
         preamble=json.dumps(preamble.ids),

@@ -25,7 +25,6 @@ SCHEMA = [
         estimated_tokens INTEGER NOT NULL,
         budget_tokens INTEGER,
         whole_tokens INTEGER NOT NULL,
-        lost_cache INTEGER NOT NULL DEFAULT 0,
         measured_tokens INTEGER,
         PRIMARY KEY (conversation_id, history_version, last_part)
     ) WITHOUT ROWID""",

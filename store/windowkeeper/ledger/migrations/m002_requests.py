@@ -31,11 +31,6 @@ FACTS = [
 TOKENS = [
     """UPDATE conversations SET history_tokens = (SELECT coalesce(sum(tokens), 0) FROM messages
         WHERE conversation_id = conversations.id AND superseded = 0)""",
-    """UPDATE messages SET whole_tokens = earlier.tokens FROM (
-        SELECT id,
-            sum(tokens) OVER (PARTITION BY conversation_id ORDER BY position) - tokens AS tokens
-        FROM messages WHERE superseded = 0
-    ) AS earlier WHERE earlier.id = messages.id AND window_tokens IS NOT NULL""",
 ]
 COLUMNS: dict[str, dict[str, type]] = {
     "conversations": {"preamble": str, "session": str, "agent": str},
@@ -43,8 +38,6 @@ COLUMNS: dict[str, dict[str, type]] = {
         "format": str,
         "moved_to": int,
         "left_after": int,
-        "whole_tokens": int,
-        "lost_cache": int,
     },
     "parts": {"replaces": int},
     "windows": {"format": str},
@@ -88,7 +81,7 @@ def m002_requests(db: Database) -> None:
             db.table(table).add_column(name, kind)
     db.table("conversations").add_column("kind", str, not_null_default="managed")
     db.table("conversations").add_column("salt", str, not_null_default="")
-    for name in ("history_tokens", "history_version", "lost_cache"):
+    for name in ("history_tokens", "history_version"):
         db.table("conversations").add_column(name, int, not_null_default=0)
     db.table("window_records").add_column("replaces_preview", int, not_null_default=0)
     for statement in [*TABLES, *FACTS, *TOKENS]:
