@@ -10,12 +10,12 @@ from itertools import accumulate
 
 from windowkeeper import tuning
 from windowkeeper.elide.choose import FULL_MARKER, HOLE, Bundle, Cover, Excerpt
-from windowkeeper.elide.kinds.shape import CONTEXT, NOTABLE
+from windowkeeper.elide.kinds.shape import DEFINITION, NOTABLE
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
 from windowkeeper.elide.unreadable import unreadable
-from windowkeeper.elide.worth import Evidence, favour
+from windowkeeper.elide.worth import Evidence, favour, put_failures_first
 from windowkeeper.tokens import count_tokens
 
 
@@ -70,8 +70,11 @@ def _start(outline: Outline, room: int) -> bytes:
 def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     evidence = Evidence(focus, [outline])
     rated = evidence.excerpt(outline)
+    put_failures_first([rated])
     favour([rated], focus)
-    notable = [index for index, rating in enumerate(outline.weights) if NOTABLE <= rating < CONTEXT]
+    notable = [
+        index for index, rating in enumerate(outline.weights) if rating in (NOTABLE, DEFINITION)
+    ]
     last = max((i for i, text in enumerate(outline.texts) if text.strip()), default=0)
     # What a command said last is before its exit status.
     has_ending = outline.kind == "log" or 0 < outline.exit_status == last

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from windowkeeper.elide import layout
-from windowkeeper.elide.kinds import uncoloured
+from windowkeeper.elide.kinds import markup, uncoloured
 from windowkeeper.elide.kinds.json_records import add_json
-from windowkeeper.elide.kinds.shape import NOISE, PLAIN, trouble_rating
+from windowkeeper.elide.kinds.shape import NOISE, PLAIN
+from windowkeeper.elide.kinds.signs import trouble_rating
 from windowkeeper.elide.units import Units
 from windowkeeper.elide.unreadable import Stretch
 
@@ -97,7 +98,11 @@ def _add(units: Units, text: str) -> None:
         if is_json and not (rest := add_json(units, rest)):
             continue
         lines = layout.split_lines(rest)
-        readable = uncoloured(rest).replace("\r\n", "\n").split("\n")[: len(lines)]
+        if markup.is_xml(lines):
+            lines = [element for line in lines for element in markup.elements(line)]
+            readable = [line.rstrip("\r\n") for line in lines]
+        else:
+            readable = uncoloured(rest).replace("\r\n", "\n").split("\n")[: len(lines)]
         kind = units.add_lines(lines, readable)
         if len(rest) > largest:
             units.kind, largest = kind, len(rest)

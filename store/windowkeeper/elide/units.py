@@ -45,6 +45,17 @@ class Units:
         self.parents.append(parent)
         return len(self.texts) - 1
 
+    def merge_from(self, first: int, text: str) -> None:
+        """Replaces the last units of JSON by one, which is worth as much as the best of them."""
+        self.weights[first] = max(self.weights[first:])
+        for index in range(first, len(self.texts)):
+            self.spacious.discard(index)
+            self.companions.pop(index, None)
+            self.rows.pop(index, None)
+        del self.texts[first + 1 :], self.weights[first + 1 :], self.parents[first + 1 :]
+        self.texts[first] = text
+        self.spacious.add(first)
+
     def add_lines(self, lines: list[str], readable: list[str], parent: int = -1) -> str:
         """Adds lines, rated by how they read, and returns their kind."""
         shape = shape_of(readable)
@@ -77,7 +88,7 @@ class Units:
         inner = [piece for piece in _ESCAPED_LINE.split(line) if piece]
         inner = inner if len(inner) > 1 else _records(line)
         if len(inner) > 1:
-            return self.add_lines(inner, [_unescaped(piece) for piece in inner], parent)
+            return self.add_lines(inner, [unescaped(piece) for piece in inner], parent)
         chunks = _CHUNK.findall(line)
         first = len(self.texts)
         shape = shape_of([uncoloured(chunk) for chunk in chunks])
@@ -93,6 +104,6 @@ def _records(line: str) -> list[str]:
     return pieces if max(map(len, pieces)) < len(line) / 2 else [line]
 
 
-def _unescaped(line: str) -> str:
+def unescaped(line: str) -> str:
     line = uncoloured(line).removesuffix("\\n").removesuffix("\\r").rstrip("\\")
     return line.replace("\\t", "\t").replace('\\"', '"')

@@ -12,8 +12,8 @@ from math import exp, log, log1p
 from operator import mul
 
 from windowkeeper import tuning
-from windowkeeper.elide.choose import Excerpt
-from windowkeeper.elide.kinds.shape import NOTABLE, VITAL
+from windowkeeper.elide.choose import HOLE, Excerpt
+from windowkeeper.elide.kinds.shape import ALARM, FOREMOST, NOTABLE, PASSING, VITAL
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.words import terms, words
 
@@ -59,7 +59,10 @@ class Evidence:
         scale = fade * odds(tuning.RESULT_WEIGHTS, result_signs(outline, is_current))
         lines = self.line_signs(outline)
         scale_of = {line: scale * odds(tuning.LINE_WEIGHTS, line) for line in set(lines)}
-        scales = [scale_of[line] for line in lines]
+        scales = [
+            scale_of[line] if rating > PASSING else 0.0
+            for line, rating in zip(lines, outline.weights, strict=True)
+        ]
         rivals = max(1, sum(rating >= VITAL for rating in outline.weights))
         vital = fade * tuning.VITAL_LINE / rivals**0.75
         worth = [
@@ -89,6 +92,22 @@ class Evidence:
 
 def result_signs(outline: Outline, is_current: bool) -> tuple[float, bool]:
     return log((1 + len(outline.vocabulary)) / USUAL_RESULT), is_current
+
+
+def put_failures_first(excerpts: Iterable[Excerpt]) -> None:
+    """In results that the model has yet to read, what went wrong comes before any word's worth."""
+    rated = [excerpt for excerpt in excerpts if excerpt.outline.kind not in ("code", "diff")]
+    if not any(max(excerpt.outline.weights, default=0) > NOTABLE for excerpt in rated):
+        return
+    for excerpt in rated:
+        weights, tokens = excerpt.outline.weights, excerpt.outline.tokens
+        excerpt.word_scale = [tuning.BESIDE_A_FAILURE * scale for scale in excerpt.word_scale]
+        telling = [index for index, rating in enumerate(weights) if rating > NOTABLE]
+        for rank, index in enumerate(telling):
+            is_ending = index == telling[-1] and weights[index] >= VITAL
+            rating = FOREMOST if is_ending else weights[index] * (1 - 0.3 * rank / len(telling))
+            size = tokens[index] + HOLE + tuning.HOLE_PENALTY
+            excerpt.worth[index] = tuning.FAILURE_TOKEN * size * rating / ALARM
 
 
 def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = tuning.FOCUS) -> None:

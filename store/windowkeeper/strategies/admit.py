@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from windowkeeper.elide.kinds.logs import is_log
+from windowkeeper.elide.kinds.shape import PASSING
 from windowkeeper.elide.shorten import shorten
 from windowkeeper.options import Count, Options
 from windowkeeper.strategies.arrival import (
@@ -39,6 +41,8 @@ def admit(window: Window, result: Piece, limit: Limit | None, in_view: bool) -> 
     if edit is None or edit.tokens >= result.tokens:
         return None
     revision = revise(window, edits={**window.edits, result.number: edit})
+    if limit:
+        revision = replace(revision, reason=f"a result of {result.tokens:,} tokens was too large")
     if limit and limit.replaces_preview:
         note = "the host would have shown only a preview"
         return replace(revision, note=note, replaces_preview=True)
@@ -47,9 +51,17 @@ def admit(window: Window, result: Piece, limit: Limit | None, in_view: bool) -> 
 
 def _excerpt(window: Window, result: Piece, limit: Limit) -> Edit:
     """A file keeps its start, exactly. A command may print more, so there the text decides."""
+    action = window.action_of(result)
     is_file = result_is_file(window, result) and (
-        not window.action_of(result).is_script or result.outline.kind in ("code", "diff")
+        result.outline.kind in ("code", "diff") or not (action.is_script or _is_report(result))
     )
     path, arguments = window.folder + result.file, window.arguments_of(result)
     text = shorten(result.part.text, limit.max_tokens, path, arguments, is_file, limit.max_bytes)
     return text_edit(result, text)
+
+
+def _is_report(result: Piece) -> bool:
+    """A saved log or report is read for its failures, and not to be edited."""
+    outline = result.outline
+    has_passes = outline.weights.count(PASSING) > len(outline) / 4
+    return has_passes or (outline.kind == "log" and is_log(outline.texts))

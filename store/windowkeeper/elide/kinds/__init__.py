@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from windowkeeper.elide.kinds import code, diffs, listings, logs, pages, plain, tables
+from windowkeeper.elide.kinds import code, diffs, listings, logs, markup, pages, plain, tables
 from windowkeeper.elide.kinds.shape import Shape
 
 # A report of a failure quotes code and names files, so it is looked for before those.
 KINDS = (
     diffs.shape,
+    tables.csv_shape,
+    markup.shape,
     pages.shape,
     logs.report_shape,
     listings.shape,

@@ -56,11 +56,9 @@ def shape(lines: Sequence[str]) -> Shape | None:
     if len(tells) < max(2, min(len(lines), 400) / 30):
         return Shape("code", [PLAIN] * len(lines), parents_by_indent(lines)) if numbered else None
     weights = [NOISE if _FILLER.match(line) else PLAIN for line in lines]
-    parents = [-1] * len(lines)
-    for first, last in _definitions(lines, str(max(GRAMMARS, key=tells.count))):
+    for first, _ in _definitions(lines, str(max(GRAMMARS, key=tells.count))):
         weights[first] = DEFINITION
-        parents[first + 1 : last + 1] = [first] * (last - first)
-    return Shape("code", weights, parents)
+    return Shape("code", weights, parents_by_indent(lines))
 
 
 def _definitions(lines: Sequence[str], grammar: str) -> list[tuple[int, int]]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, share
+from windowkeeper.elide.kinds.shape import NOISE, NOTABLE, PLAIN, Shape, parents_by_indent, share
 
-_NODE = re.compile(r"\s*(?:\[\w+\] \w|- \w+.*\[ref=|uid=\w+ \w|StaticText |- (?:text|/url):)")
+_NODE = re.compile(
+    r"\s*(?:\[\w+\] \w+(?: ['\"]|$|, )|- \w+.*\[ref=|uid=\w+ \w|StaticText |- (?:text|/url):)"
+)
 _TAG = re.compile(r"\s*</?[a-zA-Z!][^>]*>")
 _DOCUMENT = re.compile(r"(?i)\s*<(?:!doctype html|html)")
 _PLACE = re.compile(r"(?i)\W*(?:current |page )(?:url|title):|\s*RootWebArea|.*<title>")
@@ -21,7 +23,9 @@ _HIDDEN = re.compile(r"<(/?)(?:script|style|svg)\b")
 
 
 def shape(lines: Sequence[str]) -> Shape | None:
-    is_html = bool(_DOCUMENT.match(lines[0])) or share(_TAG, lines) > 0.4
+    is_html = bool(_DOCUMENT.match(lines[0])) or (
+        share(_TAG, lines) > 0.4 and any("</" in line for line in lines)
+    )
     if not is_html and share(_NODE, lines) < 0.4:
         return None
     weights = []
@@ -37,4 +41,4 @@ def shape(lines: Sequence[str]) -> Shape | None:
         else:
             says = _MARKUP.sub("", line).strip() if is_html else _WORDS.search(line)
             weights.append(PLAIN if says else NOISE / 3)
-    return Shape("page", weights, [-1] * len(lines))
+    return Shape("page", weights, parents_by_indent(lines))

@@ -7,42 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 # What a line is worth before its words are counted.
+PASSING = 0.01  # a test that passed, beside one that failed
 SCAFFOLD = 0.05  # brackets, and what only holds a page together
 NOISE = 0.3
 PLAIN = 1.0
 NOTABLE = 3.0
+ODD = 4.0  # unlike its neighbours, or an error that has been seen before
 DEFINITION = 5.0  # the first line of a function or a type
 CONTEXT = 9.0  # beside an error
-VITAL = 12.0  # an odd row
-ALARM = 20.0  # an error
+VITAL = 12.0  # an odd row, or one more error of a known form
+ALARM = 20.0  # an error, with its name and its values
+FOREMOST = 30.0  # the first error, or the hash of a new commit
+WHOLE_RECORD = 400  # characters; a larger record may be shown in part, with its id
 SAMPLE = 60  # lines that decide the kind
-
-TROUBLE = re.compile(
-    r"\b(?:error|fatal|panic|exception|traceback|fail(?:ed|ure|ing)?|denied|refused|forbidden"
-    r"|not found|timed out|segmentation fault|critical)\b|[a-z](?:error|exception)\b|^e {2,}"
-)
-# Every match of that has a match of this, which is found three times as fast.
-_HINT = re.compile(r"err|fa[itu]|panic|exce|traceb|denied|refus|forb|found|timed|criti|e  ")
-# A program's own report of a failure, as against text that mentions one.
-_DIAGNOSTIC = re.compile(
-    r"(?:\b(?:error|fatal|panic)|Error|Exception)(?:\[\w+\]| \w+\d)?: \S"
-    r"|\b(?:ERROR|FATAL|FAIL|FAILED|CRITICAL)\b|^E {2,}\S|npm ERR!|Segmentation fault"
-)
-
-
-def trouble_rating(line: str) -> float:
-    start = line[:200].lower()
-    if not _HINT.search(start) or not (TROUBLE.search(start) or "ERR!" in line):
-        return PLAIN
-    return ALARM if _DIAGNOSTIC.search(line, 0, 200) else NOTABLE
-
-
-def with_context(weights: list[float]) -> list[float]:
-    """Raises the lines around each error."""
-    for index in [index for index, weight in enumerate(weights) if weight >= ALARM]:
-        for near in range(max(0, index - 1), min(len(weights), index + 3)):
-            weights[near] = max(weights[near], CONTEXT)
-    return weights
 
 
 @dataclass(slots=True)
@@ -55,16 +32,16 @@ class Shape:
 
 def share(pattern: re.Pattern[str], lines: Sequence[str]) -> float:
     """The share of a sample of the lines that start with the pattern."""
-    sample = [line for line in lines[:: len(lines) // SAMPLE + 1] if line]
+    sample = [line[:200] for line in lines[:: len(lines) // SAMPLE + 1] if line]
     return sum(map(bool, map(pattern.match, sample))) / max(1, len(sample))
 
 
-def parents_by_indent(lines: Sequence[str]) -> list[int]:
-    """For each line, the nearest earlier one that is indented less."""
+def parents_by_indent(lines: Sequence[str], margin: str | None = None) -> list[int]:
+    """For each line, the nearest earlier one that is indented less, by spaces or by `margin`."""
     parents = []
     above: list[tuple[int, int]] = []
     for index, line in enumerate(lines):
-        body = line.lstrip()
+        body = line.lstrip(margin)
         if not body:
             parents.append(-1)
             continue
