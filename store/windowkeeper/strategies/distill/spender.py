@@ -9,7 +9,7 @@ from windowkeeper import tuning
 from windowkeeper.elide.blocks import Blocks
 from windowkeeper.elide.choose import Bundle, Cover, Excerpt
 from windowkeeper.elide.words import words
-from windowkeeper.elide.worth import favour
+from windowkeeper.elide.worth import favour, put_failures_first
 from windowkeeper.strategies.arrival import text_edit
 from windowkeeper.strategies.distill.files import Files
 from windowkeeper.strategies.distill.floor import LONGEST_FOCUS, barest, least, whole
@@ -49,6 +49,7 @@ class Spender:
 
     def excerpt_new(self, pieces: Sequence[Piece], room: int) -> dict[int, Edit]:
         excerpts = self._excerpts(pieces)
+        put_failures_first(excerpts.values())
         for piece, excerpt in excerpts.items():
             if call := self._window.by_number.get(piece.call or 0):
                 favour([excerpt], call.part.text[:LONGEST_FOCUS])
