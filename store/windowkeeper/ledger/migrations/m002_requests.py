@@ -59,6 +59,7 @@ TABLES = [
     """CREATE INDEX superseded_by_digest ON messages (conversation_id, digest)
         WHERE superseded = 1 AND moved_to IS NULL""",
     "CREATE INDEX conversations_by_session ON conversations (session) WHERE session IS NOT NULL",
+    "CREATE INDEX conversations_by_agent ON conversations (agent) WHERE agent IS NOT NULL",
     """CREATE TABLE erasures (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         asked BLOB,  -- a hash of the id that `forget` was given
