@@ -75,6 +75,7 @@ def serve(
         anyio.run(serve_stdio, build_server(lambda _: callers, agent, conversation))
         return
 
+    from windowkeeper import count_tokens
     from windowkeeper_mcp.guard import Guard, find_token
     from windowkeeper_mcp.serve.http import callers_by_token, serve_http
 
@@ -86,6 +87,7 @@ def serve(
         click.echo("This traffic is not encrypted: put a TLS proxy in front of it.", err=True)
     guard = Guard(keeper, token, [host, *allow_host])
     guard.look_after_tenants()
+    count_tokens("The first count loads the tables, which no request should wait for.")
     serve_http(build_server(partial(callers_by_token, guard), agent, conversation), listener, guard)
 
 

@@ -112,8 +112,9 @@ def briefs(db: Connection, project: str | None = None) -> list[Brief]:
 
 def starting_with(db: Connection, start: str) -> list[Brief]:
     """Those whose id starts so, or whose host's own id for the session or subagent does."""
-    starts = " OR ".join(f"instr({column}, ?1) = 1" for column in ("name", "session", "agent"))
-    return list(map(Brief._make, db.execute(_BRIEFS.format(starts), [start])))
+    # A range can use an index. No text has the byte FF.
+    ranges = [f"({c} >= ?1 AND {c} < ?1 || x'FF')" for c in ("name", "session", "agent")]
+    return list(map(Brief._make, db.execute(_BRIEFS.format(" OR ".join(ranges)), [start])))
 
 
 def first_user_parts(db: Connection, row: Row, limit: int) -> list[int]:
