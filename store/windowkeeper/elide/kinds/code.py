@@ -4,85 +4,65 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+from itertools import islice
+from math import ceil
 
 from windowkeeper.elide.kinds.shape import DEFINITION, NOISE, PLAIN, Shape, parents_by_indent, share
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Query
+SEARCHED = 400  # lines that decide whether a text is code
 
-LARGEST_PARSE = 1_000_000  # characters; beyond it, indentation alone gives the outline
 LINE_NUMBER = re.compile(r" *\d+(?:\t|→|: | ?\| ?|$)")
 
-# For each grammar: lines that give the language away, and the nodes that define something.
-GRAMMARS = {
-    "python": (
-        r"\s*+(?:(?:async )?def \w+\(|class \w+.*:$|from [\w.]+ import |import [\w.]+$)",
-        "function_definition class_definition",
-    ),
-    "go": (
-        r"func [\w(]|package \w+$|type \w+ (?:struct|interface)|\s.* := |\s*+if err != nil",
-        "function_declaration method_declaration type_spec",
-    ),
-    "rust": (
-        r"\s*+(?:(?:pub(?:\(\w+\))? )?(?:async )?fn \w+|impl[ <]|use \w+::|let mut |#\[derive)",
-        "function_item struct_item enum_item impl_item trait_item",
-    ),
-    "typescript": (
-        r"\s*+(?:export \w|import .* from |(?:async )?function\b|(?:const|let) [\w{\[].* = )",
-        "function_declaration class_declaration method_definition interface_declaration "
-        "type_alias_declaration export_statement",
-    ),
-    "java": (
-        r"\s*+(?:(?:public|private|protected) [\w<]|import [\w.]+;|@Override)",
-        "class_declaration interface_declaration method_declaration constructor_declaration",
-    ),
-    "c": (
-        r"#include |#define |typedef |(?:static|void|int|struct) [\w *]+[({]",
-        "function_definition type_definition",
-    ),
-}
-_TELLS = re.compile("|".join(f"(?P<{name}>{tell})" for name, (tell, _) in GRAMMARS.items()))
+# Lines that give source code away.
+_TELL = re.compile(
+    r"func [\w(]|package \w+$|type \w+ (?:struct|interface)|#include |#define |typedef "
+    r"|(?:static|void|int|struct) [\w *]+[({]"
+    r"|\s*+(?:(?:async )?def \w+\(|class \w+.*:$|from [\w.]+ import |import [\w.]+;?$"
+    r"|if err != nil|(?<=\s)[\w, ]+ := "
+    r"|(?:pub(?:\(\w+\))? )?(?:async )?fn \w+|impl[ <]|use \w+::|let mut |#\[derive"
+    r"|export \w|import .* from |(?:async )?function\b|(?:const|let) [\w{\[].* = "
+    r"|(?:public|private|protected) [\w<]|@Override)"
+)
+_MODIFIER = (
+    r"(?:(?:export|default|declare|async|pub(?:\(\w+\))?|public|private|protected|internal|static"
+    r"|abstract|final|override|open|unsafe|extern|inline|virtual|sealed|data) )"
+)
+_CONTROL = r"(?:if|for|while|switch|catch|else|do|return|try|go|defer|match|await|new|case|throw)\b"
+# By shape and not by grammar, since a read often starts and ends in the middle of a definition.
+_DEFINITION = re.compile(
+    rf"\s*+(?:{_MODIFIER}*+(?:def|class|fn|fun|func|function\*?|interface|trait|impl|enum|module"
+    r"|(?:struct|union|object|record)(?=[^;(=]*$|[^;]*\{))[ <](?![=:])"
+    r"|export (?![{*]|type \{)|type \w++(?:[\[<].*[\]>])? [\w=\[*]|typedef "
+    rf"|{_MODIFIER}++[\w<>\[\], ]++\((?!.*;$)|constructor\("
+    # A signature with no keyword, as of a method or in C.
+    rf"|(?=.*\{{$)(?!{_CONTROL}|.*(?:\bfunc(?:tion)? ?\(|=> \{{$))"
+    r"(?:[\w<>\[\],.*&:?]++ ++\**+){0,5}#?\w++(?:<[^()]*>)?\(.*\))"
+)
 _FILLER = re.compile(r"\s*+(?:[\])};,]*$|//|#|/?\*)")
 
 
+def unnumbered(lines: Sequence[str]) -> list[str] | None:
+    """The lines less their numbers, if they have them, as a file tool shows them."""
+    if len(lines) < 3 or share(LINE_NUMBER, lines) <= 0.7:
+        return None
+    numbers = list(map(LINE_NUMBER.match, lines))
+    if len({number[0] for number in numbers if number}) < len(lines) / 2:
+        return None  # they number something else, such as tests
+    return [line[n.end() :] if n else line for line, n in zip(lines, numbers, strict=True)]
+
+
+def file_shape(lines: Sequence[str]) -> Shape:
+    """Of a file that is not source code, and so has no definitions."""
+    return Shape("code", [PLAIN] * len(lines), parents_by_indent(lines))
+
+
 def shape(lines: Sequence[str]) -> Shape | None:
-    numbered = len(lines) > 2 and share(LINE_NUMBER, lines) > 0.7
-    if numbered:
-        lines = [line[m.end() :] if (m := LINE_NUMBER.match(line)) else line for line in lines]
-    tells = [m.lastgroup for line in lines[:400] if (m := _TELLS.match(line, 0, 200))]
-    if len(tells) < max(2, min(len(lines), 400) / 30):
-        return Shape("code", [PLAIN] * len(lines), parents_by_indent(lines)) if numbered else None
-    weights = [NOISE if _FILLER.match(line) else PLAIN for line in lines]
-    for first, _ in _definitions(lines, str(max(GRAMMARS, key=tells.count))):
-        weights[first] = DEFINITION
+    tells = (line for line in lines[:SEARCHED] if _TELL.match(line, 0, 200))
+    enough = max(2, ceil(min(len(lines), SEARCHED) / 30))
+    if len(list(islice(tells, enough))) < enough:
+        return None
+    weights = [
+        NOISE if _FILLER.match(line) else DEFINITION if _DEFINITION.match(line, 0, 300) else PLAIN
+        for line in lines
+    ]
     return Shape("code", weights, parents_by_indent(lines))
-
-
-def _definitions(lines: Sequence[str], grammar: str) -> list[tuple[int, int]]:
-    """The first and last line of each definition, outer ones first."""
-    from tree_sitter import Parser, QueryCursor
-
-    source = "\n".join(lines)
-    if len(source) > LARGEST_PARSE:
-        ends = {parent: i for i, parent in enumerate(parents_by_indent(lines)) if parent >= 0}
-        return sorted(ends.items())
-    language, query = _load(grammar)
-    tree = Parser(language).parse(source.encode())
-    spans: dict[int, int] = {}
-    for node in QueryCursor(query).captures(tree.root_node).get("definition", []):
-        first = (node.child_by_field_name("name") or node).start_point[0]  # past any annotations
-        spans[first] = max(spans.get(first, 0), min(node.end_point[0], len(lines) - 1))
-    return sorted(spans.items())
-
-
-@cache
-def _load(grammar: str) -> tuple[Language, Query]:
-    from tree_sitter import Language, Query
-
-    module = import_module(f"tree_sitter_{grammar}")
-    language = Language(module.language_tsx() if grammar == "typescript" else module.language())
-    nodes = " ".join(f"({node})" for node in GRAMMARS[grammar][1].split())
-    return language, Query(language, f"[{nodes}] @definition")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from windowkeeper.elide.kinds.shape import SAMPLE, share
+from windowkeeper.elide.kinds.shape import share
 
 EDGE = 5  # lines at each end, which may be a tool's own
 LONGEST = 120  # characters
@@ -37,7 +37,7 @@ def _less_shared_start(lines: Sequence[str]) -> Sequence[str]:
     if len(inner) < 2 * EDGE or _NUMBER.sub("0", inner[0][:1]) != _NUMBER.sub("0", inner[-1][:1]):
         return lines
     shared = ""
-    for some in (inner[:: len(inner) // SAMPLE + 1], inner):
+    for some in (inner[:: len(inner) // EDGE], inner):
         starts = [_NUMBER.sub("0", line[:LONGEST]) for line in some]
         if not (found := _UP_TO_A_SIGN.match(_common_start(min(starts), max(starts)))):
             return lines

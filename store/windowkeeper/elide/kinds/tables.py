@@ -50,7 +50,8 @@ def shape(lines: Sequence[str]) -> Shape | None:
 
 def _is_header(line: str) -> bool:
     cells = re.split(r"[,;\t](?! )", line[:2000].lstrip("\ufeff"))
-    return len(cells) > 1 and all(_COLUMN.fullmatch(cell) for cell in cells[1:])
+    named = cells[not cells[0] :]  # an index may have no name
+    return len(named) > 1 and all(map(_COLUMN.fullmatch, named))
 
 
 def _records(lines: Sequence[str], delimiter: str) -> tuple[list[range], list[list[str]]]:
