@@ -41,7 +41,8 @@ def admit_result(
     row, window, *_ = append(store, name, batch, now)
     result = max(window.pieces, key=lambda piece: piece.number)
     plan = partial(admit, result=result, limit=limit, in_view=row.kind != "results")
-    _, window, _ = carry_out(store, row, window, plan, "shorten_result", now)
+    row, window, _ = carry_out(store, row, window, plan, "shorten_result", now)
+    store.restore_files(row, window)
     if edit := window.edits.get(result.number):
         return window.format.rewrite(result.entry.message, result.index, edit.text, keep_media=True)
     return None
