@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+import windowkeeper
 
 Json = dict[str, Any]
 
 MOST_FIELDS = 8  # in structured content that is cut in place
 SMALLEST_SHARE = 400  # tokens; blocks that would get fewer are cut as one text
 ESCAPES_MARGIN = 0.95  # an excerpt may be richer in escapes than the text that it is cut from
+WORTH_A_LOOK = 1000  # bytes; a shorter result has too little to lose
+_HINT = re.compile(
+    rb"(?<![\w+/])[\w+/]{60}|\\r(?!\\n)|\\b\\b|\\u001b"
+)  # of base64, or of redrawing
 _NOTES = {"title", "description", "default", "examples", "$schema", "$comment"}
 _OBJECT = {"type", "properties", "required", "additionalProperties"}
 
@@ -30,6 +37,15 @@ class Size(NamedTuple):
 
 Measure = Callable[[str], Size]
 Shorten = Callable[[str, Size], str]
+
+
+def may_be_unreadable(encoded: bytes) -> bool:
+    """A quick look at some JSON, so that most small results pass without the library loading."""
+    return len(encoded) > WORTH_A_LOOK and bool(_HINT.search(encoded))
+
+
+def can_stay(text: str, room: Size, measure: Measure) -> bool:
+    return measure(text).within(room) and not windowkeeper.has_unreadable(text)
 
 
 def survives_cutting(schema: Any) -> bool:
@@ -66,13 +82,13 @@ def views(result: Json) -> tuple[str, str]:
 def cut(
     result: Json, fields: Collection[str] | None, limit: Size, measure: Measure, shorten: Shorten
 ) -> None:
-    """Brings each view of the result within the limit, in place.
+    """Brings each view of the result within the limit, in place. What is unreadable leaves too.
 
     `fields` are those of the output schema, if the client was shown one.
     """
     blocks = result["content"] = result.get("content") or []
     as_json, structured = views(result)[1], result.get("structuredContent")
-    if not measure(as_json).within(limit):
+    if not can_stay(as_json, limit, measure):
         kept = _cuttable(structured, fields)
         if kept != structured and not _is_repeated(structured, blocks):
             blocks.append({"type": "text", "text": as_json})
@@ -81,7 +97,7 @@ def cut(
         else:
             result["structuredContent"] = kept
             _cut_strings(kept, limit, measure, shorten)
-    if not measure(views(result)[0]).within(limit):
+    if not can_stay(views(result)[0], limit, measure):
         if len(_text_holders(blocks)) > max(1, limit.tokens // SMALLEST_SHARE):
             blocks = result["content"] = _joined(blocks)
         _share([(holder, "text") for holder in _text_holders(blocks)], limit, measure, shorten)
@@ -108,7 +124,7 @@ def _share(places: list[tuple[Json, str]], room: Size, measure: Measure, shorten
     for index, (holder, key) in enumerate(places):
         left = len(places) - index
         share = Size(room.tokens / left, room.bytes / left)
-        if not measure(holder[key]).within(share):
+        if not can_stay(holder[key], share, measure):
             holder[key] = shorten(holder[key], share)
         room = room.less(measure(holder[key]))
 
