@@ -45,6 +45,14 @@ def test_a_source_ahead_of_every_edit_keeps_its_citations(keeper):
     assert answer_after_cut(keeper, steps, citations, policy)["citations"] == citations
 
 
+def test_a_source_that_moves_into_an_earlier_message_is_not_taken_for_the_cited_one(keeper):
+    gone, kept = CLAUDE.source("text", "Ash floats."), CLAUDE.source("text", "Oak sinks.")
+    steps = CLAUDE.exchange("gone", [gone]) + CLAUDE.user([kept])
+    steps[0]["content"][0]["input"] = {"q": lines("long")}
+    answer = answer_after_cut(keeper, steps, [CLAUDE.citation(gone, 0)], {"budget_tokens": 250})
+    assert "citations" not in answer
+
+
 def test_a_citation_of_the_web_leaves_with_its_search(keeper):
     page = {"type": "web_search_result", "url": "https://a.example", "encrypted_content": "e"}
     search = [

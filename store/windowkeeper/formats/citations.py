@@ -7,7 +7,7 @@ cut already, so a citation finds its source again by what it quotes.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -28,15 +28,18 @@ class Source(NamedTuple):
     has_kept_place: bool  # nothing ahead of it has been edited
 
 
-def renumbered(messages: list[Message], unedited: int, thinking_is_current: bool) -> list[Message]:
+def renumbered(
+    messages: list[Message], unedited: list[Block], thinking_is_current: bool
+) -> list[Message]:
     """The messages with each citation pointing at its source, or left out if that has gone.
 
-    The first `unedited` messages are as in the history. With `thinking_is_current`, a reply that
+    `unedited` has the blocks ahead of the first edit. With `thinking_is_current`, a reply that
     still has its thinking was written for this very window.
     """
     sources: defaultdict[str, list[Source]] = defaultdict(list)
+    in_place = Counter(found["type"] for found in _sources_in(unedited))
     mended = []
-    for place, message in enumerate(messages):
+    for message in messages:
         blocks = message.get("content")
         if not isinstance(blocks, list):
             mended.append(message)
@@ -46,9 +49,10 @@ def renumbered(messages: list[Message], unedited: int, thinking_is_current: bool
         content = []
         for block in blocks:
             for found in _sources_in(block):
-                sources[found["type"]].append(Source(found, place < unedited))
-            is_doubtful = place >= unedited and isinstance(block.get("citations"), list)
-            content.append(_mended(block, sources, is_current) if is_doubtful else block)
+                earlier = sources[found["type"]]
+                earlier.append(Source(found, len(earlier) < in_place[found["type"]]))
+            cites = isinstance(block.get("citations"), list)
+            content.append(_mended(block, sources, is_current) if cites else block)
         mended.append(message if content == blocks else {**message, "content": content})
     return mended
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import takewhile
 from operator import attrgetter
 
 from windowkeeper.formats import cache_marks, citations
-from windowkeeper.formats.base import Format, Message
+from windowkeeper.formats.base import Block, Format, Message, content_blocks
 from windowkeeper.window.mending import mended
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.seats import carrier_of
@@ -37,10 +38,7 @@ def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -
     last: Piece | None = None
     last_user = -1  # the index of the latest message with the user's words
     opening: Message | None = None  # for the next user message
-    unedited = len(items)  # how many messages come before the first edit
     for run in _runs(items):
-        if unedited > len(messages) and _is_edited(run, edits):
-            unedited = len(messages)
         if isinstance(run, Gap):
             notice = format.user_message(run.text)
             if run.seat in ("last user", "both users") and run.text:
@@ -62,12 +60,15 @@ def messages_of(window: Window, spelling: Mapping[int, Message] | None = None) -
         messages.append(message)
         last = run[-1]
     if (window.gaps or edits) and any(piece.part.cites for piece in window.pieces):
-        return citations.renumbered(messages, unedited, not window.manual_thinking)
+        return citations.renumbered(messages, _unedited(window, edits), not window.manual_thinking)
     return messages
 
 
-def _is_edited(run: list[Piece] | Gap, edits: Mapping[int, Edit]) -> bool:
-    return isinstance(run, Gap) or any(piece.number in edits for piece in run)
+def _unedited(window: Window, edits: Mapping[int, Edit]) -> list[Block]:
+    """The blocks ahead of the first gap or edit."""
+    end = min((window.place_of(gap.at) for gap in window.gaps), default=len(window.pieces))
+    pieces = takewhile(lambda piece: piece.number not in edits, window.pieces[:end])
+    return [content_blocks(p.entry.message)[p.index] for p in pieces if not p.part.is_setting]
 
 
 def _items(window: Window) -> tuple[list[Item], dict[int, Edit]]:
