@@ -3,15 +3,14 @@
 import random
 import re
 import sqlite3
-import subprocess
 from contextlib import closing
 
 import pytest
 
 from support.chat import assistant, lines, step, text_of, user, without_notices
+from support.stored import is_indexed, words_in
 from windowkeeper import NotFoundError, StoreError, WindowKeeper
 from windowkeeper.keeper import DAY
-from windowkeeper.ledger import signatures, trigrams
 
 DISCARD = {
     "strategy": "sliding_window",
@@ -19,29 +18,15 @@ DISCARD = {
     "keep_last_tool_results": 0,
     "retention": "discard",
 }
-SECRET = re.compile(rb"secret\d+x")
+SECRET = re.compile(r"secret\d+x|鍵")
 
 
 def secrets_in(home):
-    files = (path for path in home.rglob("*") if path.is_file())
-    return {found.decode() for path in files for found in SECRET.findall(read(path))}
-
-
-def read(path):
-    # Closing a database file here would drop the locks that SQLite holds on it in this process.
-    return subprocess.check_output(["cat", path])
+    return words_in(home, SECRET)
 
 
 def secrets_sent(keeper, conversation):
-    sent = repr(keeper.get_window(conversation).messages).encode()
-    return {found.decode() for found in SECRET.findall(sent)}
-
-
-def is_indexed(home, word):
-    """Whether any slot has its bits, be the slot in use or not."""
-    (buckets,) = trigrams._alternatives([word])
-    with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
-        return bool(list(signatures.slots_with(db, buckets)))
+    return set(SECRET.findall(repr(keeper.get_window(conversation).messages)))
 
 
 def test_forget_leaves_nothing_of_one_conversation_and_all_of_another(keeper, home):
@@ -58,7 +43,6 @@ def test_forget_leaves_nothing_of_one_conversation_and_all_of_another(keeper, ho
 
     assert secrets_in(home) == set()
     assert not is_indexed(home, "機密鍵の値")
-    assert "鍵".encode() not in read(home / "windowkeeper.db")
     assert is_indexed(home, "public-0003")
     assert keeper.export("other") == kept
     assert keeper.search_history("public-0003", all_conversations=True).hits

@@ -1,9 +1,13 @@
 """Conversations that have been through a compaction, and so have files and markers."""
 
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from support.chat import lines, spans, step, text_of, user
 from windowkeeper.elide.marker import parse_span
+from windowkeeper.ledger import signatures, trigrams
 
 
 def history(steps=8):
@@ -41,3 +45,17 @@ def on_disk(span):
     path, first, last = parse_span(span)
     with Path(path).open("rb") as file:
         return b"".join(file.readlines()[(first or 1) - 1 : last]).decode()
+
+
+def words_in(home, pattern):
+    """The matches in all the files of a home."""
+    # Closing a database file here would drop the locks that SQLite holds on it in this process.
+    content = subprocess.check_output(["cat", *filter(Path.is_file, home.rglob("*"))])
+    return set(pattern.findall(content.decode(errors="replace")))
+
+
+def is_indexed(home, word):
+    """Whether any slot of the search index has its bits, be the slot in use or not."""
+    (buckets,) = trigrams._alternatives([word])
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
+        return bool(list(signatures.slots_with(db, buckets)))

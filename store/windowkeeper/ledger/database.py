@@ -75,9 +75,6 @@ class Database:
                 "is reading it; try again, or the next start will remove them"
             )
 
-    def scrub(self, rewrite: bool = False) -> None:
-        self.finish_erasing()
-
     def close(self) -> None:
         with suppress(IndexError):
             while True:

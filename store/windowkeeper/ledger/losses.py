@@ -10,7 +10,7 @@ from windowkeeper.elide.marker import Span
 from windowkeeper.ledger import moves
 from windowkeeper.ledger.database import Connection
 from windowkeeper.window.pieces import Piece
-from windowkeeper.window.record import newly_elided
+from windowkeeper.window.record import shrunk
 from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import ARCHIVE
 
@@ -39,7 +39,7 @@ def insert(
         for p in turn.pieces
         if p.part.kind == "result"
     ]
-    for piece in newly_elided(revision):
+    for piece in shrunk(revision):
         if text := piece.part.text:
             lost.append((piece, "elided", (piece.file, 1, count_lines(lay_out(text)))))
         else:

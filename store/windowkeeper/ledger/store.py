@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -83,13 +82,3 @@ class Store(Database):
         erasure.forget(db, self.home, row)
         self.windows.evict(row.id)
         return row.name
-
-    def forget(self, choose: Callable[[Connection], list[Row]]) -> list[str]:
-        with self.writing() as db:
-            rows = choose(db)
-            for row in rows:
-                erasure.forget(db, self.home, row)
-                self.windows.evict(row.id)
-            debts.note(db)
-        self.finish_erasing()
-        return [row.name for row in rows]
