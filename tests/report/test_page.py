@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import incident
-from support.chat import assistant, lines, step, system, text_of, user
+from support.chat import assistant, lines, spans, step, system, text_of, user
 from support.sessions import Codex, save, worked
 from support.tools import ROOT
 from windowkeeper.accounts import explain
@@ -58,7 +58,9 @@ def test_a_word_tells_when_it_came_when_it_left_and_why(keeper, report):
         f"{record.tokens_before - 3000:,} over budget (record {record.id})."
     )
     page.fill("#call", str(having[-1]))
-    assert page.inner_text("#answer").startswith(f"In the window at call {having[-1]}, in 1 place.")
+    assert page.inner_text("#answer").startswith(
+        f"In the window at call {having[-1]}, in 1 place (weigh result)."
+    )
     assert ask(page, "never said").startswith("Not found")
 
 
@@ -71,6 +73,15 @@ def test_a_word_that_left_one_place_may_be_in_another(keeper, report):
     assert answer.startswith("In the window") and answer.endswith("It has left 1 other place.")
     assert ask(page, "zoë").startswith("In the window")
     assert ask(page, history[2]["tool_call_id"]).startswith("Not in the window")
+
+
+def test_a_word_that_no_call_had_or_that_only_a_marker_names(keeper, report):
+    request = {"messages": [user("Go."), *step("c", lines("c", 900))]}
+    sent = text_of(keeper.prepare_request("c", request, budget_tokens=2500).request["messages"])
+    page = report("c")
+    unseen = next(line for line in lines("c", 900).splitlines() if line not in sent)
+    assert ask(page, unseen).endswith("No call had it.")
+    assert "in 1 place (marker)" in ask(page, spans(sent)[-1])
 
 
 def test_any_call_shows_what_it_was_sent(keeper, report):

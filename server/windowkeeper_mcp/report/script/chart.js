@@ -58,6 +58,7 @@ function drawChart() {
     axes(scale),
     SERIES.map(([name, key]) => curve(scale, name, key)),
     cutBars(scale),
+    depthLabels(scale),
     presence.map((run) => band(run, bottom + 5, 8, "has")),
     svg("line", { class: "cursor", x1: cursor, x2: cursor, y1: MARGIN.top, y2: bottom + 16 }),
   );
@@ -98,24 +99,26 @@ function curve({ most, x, y }, name, key) {
     });
 }
 
+function cutBars({ pitch, x, y }) {
+  const style = `stroke-width: ${Math.min(3, Math.max(1.5, 2 * pitch))}px`;
+  return cuts.map(({ moment, before, after }) => {
+    const title = `${commas(before)} → ${commas(after)}: ${moment.records.map(reasonOf).join("; ")}`;
+    const place = { x1: x(moment), x2: x(moment), y1: y(before), y2: y(after) };
+    return svg("line", { class: "cut", style, ...place }, svg("title", {}, title));
+  });
+}
+
 /** The deepest cuts have their depth written above them, as far as there is room. */
-function cutBars({ right, pitch, x, y }) {
-  const labelled = [];
-  const style = `stroke-width: ${Math.min(3, Math.max(1, 2 * pitch))}px`;
-  return cuts
-    .toSorted((a, b) => b.depth - a.depth)
-    .map(({ moment, before, after, depth }) => {
-      const [at, top, end] = [x(moment), y(before), y(after)];
-      const middle = Math.min(at, right - LABEL_WIDTH / 3);
-      const hasRoom = end - top > 12 && labelled.every((other) => Math.abs(other - middle) > LABEL_WIDTH);
-      if (hasRoom) labelled.push(middle);
-      const label = { class: "depth", x: middle, y: top - 5, "text-anchor": "middle" };
-      const title = svg("title", {}, `${commas(before)} → ${commas(after)}: ${moment.records.map(reasonOf).join("; ")}`);
-      return [
-        svg("line", { class: "cut", style, x1: at, x2: at, y1: top, y2: end }, title),
-        hasRoom && svg("text", label, `−${brief(depth)}`),
-      ];
-    });
+function depthLabels({ right, x, y }) {
+  const labels = new Map(); // by where they are
+  for (const { moment, before, after, depth } of cuts.toSorted((a, b) => b.depth - a.depth)) {
+    const middle = Math.min(x(moment), right - LABEL_WIDTH / 3);
+    const hasRoom = [...labels.keys()].every((other) => Math.abs(other - middle) > LABEL_WIDTH);
+    if (!hasRoom || y(after) - y(before) < 12) continue;
+    const place = { x: middle, y: y(before) - 5, "text-anchor": "middle" };
+    labels.set(middle, svg("text", { class: "depth", ...place }, `−${brief(depth)}`));
+  }
+  return [...labels.values()];
 }
 
 /** The call at a point. A cut is thin, so a near miss picks it. */

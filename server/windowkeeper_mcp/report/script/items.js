@@ -26,7 +26,7 @@ function itemEntry(item, form, figures) {
   return entry("item", summary, () => itemBody(item, form));
 }
 
-/** The original, with what the form lacks of it marked. It opens at what `pattern` finds. */
+/** The original, with what the form lacks of it marked. It opens at a find, or a kept line. */
 function itemBody(item, form, pattern) {
   if (item.text.start === null) return html("p.quiet", 'Erased under retention="discard".');
   const excerpt = form ? textIn(item, form) : undefined;
@@ -65,11 +65,12 @@ function textBox(lines, pattern, hasNumbers) {
     if (hasNumbers) element.dataset.number = index + 1;
     return element;
   };
-  const found = pattern ? lines.findIndex((line) => pattern.test(line.text)) : 0;
+  const isWanted = (line) => (pattern ? pattern.test(line.text) : line.fate !== "lost");
+  const found = Math.max(0, lines.findIndex(isWanted));
   const start = found < LINES_AT_ONCE ? 0 : found - 20;
   const box = html("div.text", paged(lines, render, LINES_AT_ONCE, start));
   requestAnimationFrame(() => {
-    box.scrollTop = (box.querySelector("mark")?.offsetTop ?? 0) - box.clientHeight / 3;
+    box.scrollTop = box.querySelectorAll(".line")[found - start].offsetTop - box.clientHeight / 3;
   });
   return box;
 }

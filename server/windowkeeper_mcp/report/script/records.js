@@ -1,6 +1,12 @@
 // Records: why each one acted, and what it changed from the window just before.
 
 const ITEMS_AT_ONCE = 200;
+const EFFECTS = {
+  dropped: "Dropped",
+  shortened: "Shortened",
+  grown: "Given more room than before",
+  notice: "Notices and summaries",
+};
 
 const growthOf = ({ item, before, after }) => tokensIn(item, after) - tokensIn(item, before);
 
@@ -9,9 +15,9 @@ function reasonOf(record) {
 }
 
 function effectOf(change) {
-  if (isNotice(change.item)) return "Notices and summaries";
-  if (change.after === OUT) return "Dropped";
-  return growthOf(change) < 0 ? "Shortened" : "Given more room, or other lines";
+  if (isNotice(change.item)) return "notice";
+  if (change.after === OUT) return "dropped";
+  return growthOf(change) < 0 ? "shortened" : "grown";
 }
 
 function placeOf(record) {
@@ -34,7 +40,6 @@ function recordEntry(record) {
 
 function recordBody(record) {
   const { changes, saved_tokens: saved } = record.stage;
-  const groups = ["Dropped", "Shortened", "Given more room, or other lines", "Notices and summaries"];
   const framing = -saved - sum(changes.map(growthOf));
   const isRecounted = saved !== record.tokens_before - record.tokens_after;
   const budget = record.budget_tokens ? `, with a budget of ${commas(record.budget_tokens)}` : "";
@@ -45,9 +50,11 @@ function recordBody(record) {
       `By ${record.strategy} at ${time} UTC${budget}. `,
       `It left ${counted(record.cache_tokens_rewritten, "token")} to be cached again. `,
       record.note && record.note !== record.reason && `Note: ${record.note}. `,
-      record.moment && button("link", "Show the window that it left", () => showWindow(record.moment)),
+      record.moment && button("link", "Show that window", () => showWindow(record.moment)),
     ),
-    groups.map((name) => changeGroup(name, changes.filter((change) => effectOf(change) === name))),
+    Object.entries(EFFECTS).map(([effect, heading]) =>
+      changeGroup(heading, changes.filter((change) => effectOf(change) === effect)),
+    ),
     framing !== 0 && html("p.quiet", "Messages' own overhead: ", html("span.growth", signed(framing))),
     isRecounted && html("p.quiet", `These come to ${signed(-saved)} by windowkeeper's own count.`),
     holdsOf(record),
@@ -81,7 +88,7 @@ function drawRecords() {
   fill(
     byId("records"),
     html("h2", `${counted(records.size, "record")}, newest first`),
-    html("div.list", paged(newestFirst, recordEntry, ITEMS_AT_ONCE)),
+    paged(newestFirst, recordEntry, ITEMS_AT_ONCE),
     !records.size && html("p", "windowkeeper has taken nothing out of this window."),
   );
 }

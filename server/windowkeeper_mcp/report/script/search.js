@@ -48,15 +48,28 @@ function cameAt({ iteration, kind }) {
   return `${kind === "user" || kind === "system" ? "after" : "with"} call ${iteration}`;
 }
 
+/** A marker names what it stands for, but the model does not see those lines. */
+function isOnlyNamed(hit, form) {
+  if (!form || !hit.has(form)) return false;
+  const having = textIn(hit.item, form).start?.split("\n").filter((line) => found.pattern.test(line));
+  return having?.length > 0 && having.every((line) => MARKER.test(line));
+}
+
 function stateOf(hit, form) {
   if (form === undefined) return undefined;
   if (form === OUT) return isNotice(hit.item) ? "replaced" : "dropped";
   if (form === WHOLE) return "whole";
+  if (isOnlyNamed(hit, form)) return "shortened, and only a marker names this";
   return hit.has(form) ? "in an excerpt that has it" : "shortened, and this was lost";
 }
 
 function trailOf(hit) {
-  const runs = runsOf(moments, (moment) => stateOf(hit, formAt(hit.item, moment)));
+  const forms = runsOf(moments, (moment) => formAt(hit.item, moment));
+  const runs = runsOf(forms, (run) => stateOf(hit, run.key)).map(({ key, first, last }) => ({
+    key,
+    first: first.first,
+    last: last.last,
+  }));
   return runs.filter((run) => run.key).map((run) => {
     const change = changeBefore(hit, run.first);
     const state = html(isThere(hit, run.first) ? "span.in" : "span.out", run.key);
@@ -77,11 +90,12 @@ function lastLoss(hit) {
 function snippetOf({ item, having }, pattern) {
   const text = textIn(item, having[0]).start ?? "";
   const at = text.search(pattern);
-  if (at < 0) return html("p", html("code", "call id ", highlighted(item.call_id, pattern)));
+  if (at < 0) return html("code.snippet", "call id ", highlighted(item.call_id, pattern));
   const linesUpTo = text.slice(0, at).split("\n");
-  const [before, rest] = [linesUpTo.at(-1), text.slice(at, at + 3 * AROUND).split("\n")[0]];
+  const [before, rest] = [linesUpTo.at(-1), text.slice(at, at + 2 * AROUND).split("\n")[0]];
   const where = having[0] === WHOLE ? `line ${linesUpTo.length}: ` : "in a marker: ";
-  return html("p", html("code", html("span.quiet", where), highlighted(before.slice(-AROUND) + rest, pattern)));
+  const line = highlighted(before.slice(-AROUND) + rest, pattern);
+  return html("code.snippet", html("span.quiet", where), line);
 }
 
 function hitCard(hit) {
@@ -97,24 +111,31 @@ function hitCard(hit) {
   );
 }
 
-/** The answer for the chosen moment, in a sentence or two, and the record to blame. */
+function placeSearched() {
+  if (facts.kind === "results") return "what the host was given";
+  const place = isOurs(view.moment) ? "the window" : "the history";
+  return view.moment.source === "now" ? place : `${place} at ${nameOf(view.moment)}`;
+}
+
+/** The answer for the chosen moment, in a few sentences, and the record to blame. */
 function answerFor(there, gone) {
-  const place = facts.kind === "results" ? "what the host was given" : facts.kind === "saved" || view.moment.source === "history" ? "the history" : "the window";
-  const at = view.moment.source === "now" ? "" : ` at ${nameOf(view.moment)}`;
   const first = found.hits.find((hit) => hit.item.iteration != null);
   const came = first && `It first came ${cameAt(first.item)} (${sourceOf(first.item)}). `;
   if (there.length) {
+    const source = (hit) => (isOnlyNamed(hit, formAt(hit.item, view.moment)) ? "marker" : sourceOf(hit.item));
+    const where = `${counted(there.length, "place")} (${[...new Set(there.map(source))].join(", ")})`;
     const others = gone.length > 0 && `It has left ${counted(gone.length, "other place")}.`;
-    return html("p", html("b.in", `In ${place}${at}, in ${counted(there.length, "place")}. `), came, others);
+    return html("p", html("b.in", `In ${placeSearched()}`), `, in ${where}. `, came, others);
   }
-  const verdict = html("b.out", `Not in ${place}${at}. `);
+  const verdict = html("b.out", `Not in ${placeSearched()}. `);
   if (!gone.length) return html("p", verdict, came);
   const loss = lastLoss(gone[0]);
   const next = moments.find((moment) => moment.stages > loss.stage);
   const when = next.source === "now" ? "" : ` before ${nameOf(next)}`;
-  const how = loss.after === OUT ? "dropped" : "cut out of an excerpt";
+  const how = loss.after === OUT ? "dropped" : "lost to an excerpt";
+  const isUnseen = facts.kind !== "results" && !view.presence.includes(true);
   return [
-    html("p", verdict, came, `Its last copy was ${how}${when}: ${causeOf(loss)}.`),
+    html("p", verdict, came, `Its last copy was ${how}${when}: ${causeOf(loss)}.`, isUnseen && " No call had it."),
     loss.record && recordEntry(loss.record),
   ];
 }
@@ -122,7 +143,8 @@ function answerFor(there, gone) {
 function drawSearch() {
   if (!found) return [byId("answer"), byId("hits")].forEach((part) => fill(part));
   const there = found.hits.filter((hit) => isThere(hit, view.moment));
-  const others = found.hits.filter((hit) => !isThere(hit, view.moment));
+  // Notices are reworded at most cuts, and their earlier wordings would crowd out the rest.
+  const others = found.hits.filter((hit) => !isThere(hit, view.moment) && hit.item.kind !== "notice");
   const gone = others.filter(lastLoss).sort((a, b) => lastLoss(b).stage - lastLoss(a).stage);
   const unsearched = everything.filter(({ text }) => text.start === null || text.charactersLeft).length;
   fill(

@@ -34,6 +34,7 @@ const textIn = (item, form) => (form ? textOf(facts.excerpts[form]) : item.text)
 const tokensIn = (item, form) => (form === OUT ? 0 : textIn(item, form).tokens);
 const isNotice = (item) => item.id < 0;
 const wasSent = (moment) => moment.source === "request" || moment.source === "step";
+const isOurs = (moment) => facts.kind !== "saved" && moment.source !== "history";
 const nameOf = (moment) => (moment.source === "now" ? "now" : `call ${moment.name}`);
 
 /** Undefined if the item had not come yet. */

@@ -10,7 +10,7 @@ function headingOf(moment) {
 
 function remarksOn(moment) {
   if (facts.kind === "results") return "windowkeeper did not see the host's window.";
-  const isKnown = facts.kind !== "saved" && moment.source !== "history";
+  const isKnown = isOurs(moment);
   return [
     counted(moment.tokens, "token"),
     moment.budget_tokens && isKnown && ` of a budget of ${commas(moment.budget_tokens)}`,
