@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ SHORT = 8  # characters of a host's random id, which are enough to mean one sess
 LONGEST_SHOWN = 23  # characters of any other id
 CUT = "…"
 STEP = 5  # more of them at a time, as a UUID is grouped, while they fit several
+_RANDOM = re.compile(r"[0-9a-f-]{16,}")
 
 
 def recent_ids(keeper: WindowKeeper) -> str:
@@ -49,9 +51,11 @@ def meant_for_change(keeper: WindowKeeper, typed: str, verb: str) -> str:
 
 
 def names_session(keeper: WindowKeeper, typed: str, name: str) -> bool:
-    """Hosts' ids are random and of one length, so the start of one is never another's whole."""
-    own_id = _hosts_id(keeper, name) or ""
-    return len(own_id) >= SHORT and own_id[:SHORT] in typed
+    """Whether it has a host's whole id, or enough of a random one to be no other's whole."""
+    own_id = _hosts_id(keeper, name)
+    if own_id is None:
+        return False
+    return (own_id[:SHORT] if _RANDOM.fullmatch(own_id) else own_id) in typed
 
 
 def latest_here(keeper: WindowKeeper, *, live: bool = False) -> str | None:

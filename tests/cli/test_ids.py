@@ -78,6 +78,14 @@ def test_a_program_never_reaches_a_conversation_by_a_prefix(keeper, imported):
     assert listed() == ["chat-1", "chat-10", name]
 
 
+def test_a_script_may_give_a_hosts_id_but_only_a_random_one_in_part(keeper, imported):
+    for session, typed in [("s1", "s1"), (ONE, ONE[:8]), ("session-10", "session-10")]:
+        name = imported(session)
+        assert meant_for_change(keeper, typed, "forget") == name
+    with pytest.raises(NotFoundError, match="give its whole id"):
+        meant_for_change(keeper, "session-1", "forget")
+
+
 def test_a_person_is_asked_before_a_prefix_changes_anything(keeper, monkeypatch):
     keeper.append_messages("chat-10", [user("Ten.")])
     answers = iter(["y", ""])

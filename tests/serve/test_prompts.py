@@ -39,15 +39,18 @@ def test_a_handoff_is_resumed_in_another_chat(mode):
 def test_resume_completes_offers_and_never_guesses(keeper):
     keeper.append_messages("a", [user("Weigh crates."), *step("weigh", lines("crate", 900))])
     said = [user("Paint the shed.\x1b[2J"), assistant("Green.")]
-    keeper.follow_window("b", said, Origin("claude-code", "/home/ada/garden"))
+    origin = Origin("claude-code", "/home/ada/garden", session="847f0000-1111-4222-8333-4444")
+    keeper.follow_window("b", said, origin)
     with serving() as session:
         assert completions(session, "") == ["b", "a"]
         assert completions(session, "garden") == ["b"]
+        assert "Green." in prompt(session, "resume", conversation="847f0000")
         text = prompt(session, "resume", conversation="a", budget_tokens="1,000")
         assert "weighs" in session.call("read_elided", path=spans(text)[0])
         for arguments, error in [
             ({"conversation": "shed"}, r"'b' \('Paint the shed.\\x1b\[2J' in '/home/ada/garden'\)"),
             ({"conversation": "nothing"}, "no conversation 'nothing'"),
+            ({"conversation": "8"}, "no conversation '8'"),
             ({}, "give a conversation's id"),
             ({"conversation": "a", "budget_tokens": "lots"}, "budget_tokens is 'lots'"),
             ({"conversation": "a", "budget": "900"}, "no argument 'budget'"),

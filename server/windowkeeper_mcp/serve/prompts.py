@@ -171,7 +171,7 @@ def _resume(caller: Caller, conversation: str = "", budget_tokens: str = "") -> 
 
 
 def _meant(keeper: WindowKeeper, typed: str) -> str:
-    """It takes an id as `windowkeeper list` shows it. Any other words are only searched for."""
+    """A host's own id will do, also as `list` shortens it. Other words are only searched for."""
     with suppress(InputError):
         if names_session(keeper, typed, name := keeper.conversation_meant(typed)):
             return name
