@@ -51,6 +51,11 @@ def test_a_header_names_the_conversation(client, keeper, headers, name):
     assert stored(keeper) == {name: OPENING}
 
 
+def test_an_id_in_the_shape_of_a_hosts_names_that_host(client, keeper):
+    client.post(agent(OPENING), id="gemini:s:proxy")
+    assert keeper.find_conversation("gemini:s:proxy").host == "gemini"
+
+
 def test_under_an_id_the_request_is_the_truth(client, keeper):
     first, second = step("weigh", "1 kg"), step("weigh", "2 kg")
     for body in [
@@ -111,6 +116,17 @@ def test_with_no_id_nothing_is_ever_rewound(client, keeper):
     for said in (long, other, first):
         client.post(agent(said))
     assert_stored(keeper, long, other, first)
+
+
+def test_a_running_conversation_is_found_however_many_open_alike(client, keeper, monkeypatch):
+    monkeypatch.setattr("windowkeeper.ledger.lineage.NEWEST", 2)
+    said = OPENING + step("weigh", "1 kg") + step("weigh", "2 kg")
+    client.post(agent(said))
+    for _ in range(3):
+        client.post(agent(OPENING + step("weigh", "other")))
+    client.post(agent(longer := said + step("weigh", "3 kg")))
+    assert longer in stored(keeper).values()
+    assert said not in stored(keeper).values()
 
 
 def test_another_key_is_another_conversation(client, keeper):

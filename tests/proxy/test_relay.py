@@ -1,5 +1,6 @@
 """What reaches the provider, and what comes back, through the proxy and the in-process clients."""
 
+import asyncio
 import gzip
 import json
 import sqlite3
@@ -162,6 +163,23 @@ def test_a_locked_store_stops_no_request(home, upstream, keeper):
     assert keeper.unmanaged_calls() == {"store-unusable": 1}
 
 
+def test_requests_do_not_queue_behind_a_locked_store(home, upstream, keeper, caplog):
+    caplog.set_level("INFO", "windowkeeper")
+    keeper.list_conversations()
+
+    async def post_many():
+        with WindowKeeper(lock_timeout_seconds=0.2) as hasty:
+            async with hasty.async_http_client(budget_tokens=3000) as client:
+                url = upstream.url + PATHS["openai-chat"]
+                await asyncio.gather(*(client.post(url, json=HELLO) for _ in range(12)))
+
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        asyncio.run(post_many())
+    assert keeper.unmanaged_calls() == {"store-unusable": 12}
+    assert "waited its turn" in caplog.text
+
+
 def test_keys_pass_and_are_neither_stored_nor_logged(proxy, home, caplog):
     caplog.set_level("DEBUG", "windowkeeper")
     key = "sk-very-secret"
@@ -211,7 +229,7 @@ REPLIES = {
 
 def measured(home):
     with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
-        return db.execute("SELECT max(measured_tokens) FROM messages").fetchone()[0]
+        return db.execute("SELECT max(measured_tokens) FROM model_calls").fetchone()[0]
 
 
 @pytest.mark.parametrize(("format", "answer"), REPLIES.values(), ids=REPLIES)
@@ -285,6 +303,18 @@ def test_a_classic_strategy_is_cut_further_too(open_door, upstream):
     door = open_door("client", strategy="sliding_window", keep_recent_turns=20)
     door.post({"messages": history(12)})
     assert door.reply.status_code == 200
+
+
+def test_a_refusal_inside_a_stream_lowers_the_next_budget(client, upstream):
+    failure = {
+        "type": "response.failed",
+        "response": {"error": {"code": "context_length_exceeded"}},
+    }
+    answers = iter([Answer(events(failure)), Answer(), Answer()])
+    upstream.model = lambda _: next(answers)
+    body = {"messages": history(3)}
+    sizes = [len(client.post(body).content) for _ in range(3)]
+    assert 0.7 * sizes[0] > sizes[1] == sizes[2]
 
 
 def test_it_tries_only_once_more(door, upstream):

@@ -159,8 +159,8 @@ def test_a_tenants_token_opens_its_own_store(proxy, upstream, keeper):
     assert keeper.find_conversation("c") is None
 
 
-def test_the_command_wants_a_token_when_told_to(upstream, home, keeper):
-    flags = ["--listen", "0", "--budget-tokens", "3000", "--require-token"]
+def test_beyond_loopback_the_command_wants_a_token(upstream, home, keeper):
+    flags = ["--listen", "0.0.0.0:0", "--budget-tokens", "3000"]
     with serving() as trap:
         started = start_proxy(upstream.url, *flags, HTTP_PROXY=trap.url, NO_PROXY="")
         with listening(started) as proxy:
@@ -169,6 +169,7 @@ def test_the_command_wants_a_token_when_told_to(upstream, home, keeper):
             token = {"x-windowkeeper-token": (home / "token").read_text().strip()}
             assert httpx2.post(url, json=body, headers=token).status_code == 200
             httpx2.post(url, content=b"{", headers=token)
+            assert "not encrypted" in proxy.stderr.readline()
             assert "forwarded unchanged (unknown-body)" in proxy.stderr.readline()
     assert refused.status_code == 401
     assert "X-Windowkeeper-Token" in refused.text
@@ -177,19 +178,13 @@ def test_the_command_wants_a_token_when_told_to(upstream, home, keeper):
     assert "x-windowkeeper-token" not in upstream.received[0].headers
 
 
-def test_beyond_loopback_a_token_is_always_wanted(upstream):
-    flags = ["--listen", "0.0.0.0:0", "--budget-tokens", "3000"]
-    with listening(start_proxy(upstream.url, *flags)) as proxy:
-        assert httpx2.get(proxy.url + "/v1/models").status_code == 401
-
-
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
         ("--upstream api.openai.com --listen 0 --budget-tokens 9", "must be a URL"),
         ("--upstream https://ada:key@a --listen 0 --budget-tokens 9", "with no key"),
         ("--upstream http://a --listen x --budget-tokens 9", "8080"),
-        ("--upstream http://a --listen 0", "proxy: budget_tokens"),
+        ("--upstream http://a --listen 0", "proxy: --budget-tokens"),
     ],
 )
 def test_bad_flags(flags, said):

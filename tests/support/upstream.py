@@ -62,10 +62,14 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
 @contextmanager
 def serving():
     """The server has `url` and `received`. Its `model` makes an Answer of each Received."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.model, server.received, server.hung_up = lambda _: Answer(), [], threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()

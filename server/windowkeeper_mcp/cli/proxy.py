@@ -61,8 +61,8 @@ def proxy(
             raise
         token, source = None, ""
         click.echo(error, err=True)
-    guard = Guard(keeper, token, [host, *allow_host])
-    app = Forwarder(route, Gate(keeper, options, "proxy", guard, require_token))
+    guard = Guard(keeper, token, [host, *allow_host], lock_timeout_seconds=LOCK_SECONDS)
+    app = Forwarder(route, Gate(keeper, guard, options, "proxy", require_token))
     listener = listen(*address)
     wants = f" for requests with the token in {source}, or a tenant's" if require_token else ""
     click.echo(f"Listening on http://{in_url(host)}:{listener.getsockname()[1]}{wants}", err=True)

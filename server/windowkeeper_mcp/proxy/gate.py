@@ -26,12 +26,12 @@ class Gate:
     def __init__(
         self,
         keeper: WindowKeeper,
+        guard: Guard,
         options: Mapping[str, Any],
         door: str,
-        guard: Guard | None = None,
         requires_token: bool = False,
     ) -> None:
-        self._guard, self._requires_token = guard or Guard(keeper, None), requires_token
+        self._guard, self._requires_token = guard, requires_token
         self._relay = keeper.relay(options, door)
         self._relay_of = lru_cache(MOST_OPEN)(lambda tenant: tenant.relay(options, door))
         self.tally = self._relay.tally

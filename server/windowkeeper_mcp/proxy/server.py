@@ -12,11 +12,12 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from windowkeeper import Tally, WindowKeeper
+from windowkeeper_mcp.guard import Guard
 from windowkeeper_mcp.listening import listen
 from windowkeeper_mcp.proxy.forward import Forwarder, Route
 from windowkeeper_mcp.proxy.gate import Gate
 
-LOCK_SECONDS = 3  # after this long a wait for the store, a request goes on unmanaged
+LOCK_SECONDS = 5  # after this long a wait for the store, a request goes on unmanaged
 SHUTDOWN_SECONDS = 5
 
 
@@ -48,7 +49,8 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
 def running(route: Route, options: Mapping[str, Any], door: str) -> Iterator[Running]:
     """A proxy on a free loopback port, in a thread. It prints nothing."""
     keeper = WindowKeeper(lock_timeout_seconds=LOCK_SECONDS)
-    gate, listener = Gate(keeper, options, door), listen("127.0.0.1", 0)
+    guard = Guard(keeper, None, lock_timeout_seconds=LOCK_SECONDS)
+    gate, listener = Gate(keeper, guard, options, door), listen("127.0.0.1", 0)
     server = server_of(Forwarder(route, gate))
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()

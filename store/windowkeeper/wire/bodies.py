@@ -23,28 +23,43 @@ _scan = json.JSONDecoder().raw_decode
 
 @dataclass
 class Body:
+    content: bytes = b""
     request: dict[str, Any] = field(default_factory=dict)
-    messages: list[Any] = field(default_factory=list)
-    # Each message's bytes, with the space before it and the comma behind it.
-    spellings: list[bytes] = field(default_factory=list)
-    start: int = 0  # of the messages, in the body
+    start: int = 0  # of the messages, in the content
     end: int = 0
+    messages: list[Any] = field(default_factory=list)
+    # Counted from `start`: where each message begins, behind a bracket or a comma; then the end.
+    bounds: list[int] = field(default_factory=lambda: [1])
+    known: int = 0  # so many of the first messages are an earlier body's own objects
+
+    def spelling(self, first: int, stop: int) -> memoryview:
+        """Of these messages, each with the comma or the bracket behind it."""
+        return memoryview(self.content)[self.start :][self.bounds[first] : self.bounds[stop]]
 
     def may_open(self, content: bytes, start: int) -> bool:
         """A quick guess at whether the messages at `start` go on from these."""
-        last = self.spellings[-MOVING:]
-        place = start + self.end - self.start - sum(map(len, last))
-        return bool(last) and content.startswith(last[0][:-1], place)
+        if not self.messages:
+            return False
+        index = max(0, len(self.messages) - MOVING)
+        return content.startswith(self.spelling(index, index + 1)[:-1], start + self.bounds[index])
 
-    def with_messages(self, content: bytes, messages: Sequence[Message | int]) -> bytes:
+    def with_messages(self, messages: Sequence[Message | int]) -> bytes:
         """A number stands for the message at that index, as it came."""
-        spellings = (
-            self.spellings[message][:-1] if isinstance(message, int) else _spelled(message)
-            for message in messages
-        )
-        return b"".join(
-            [content[: self.start], b"[", b",".join(spellings), b"]", content[self.end :]]
-        )
+        runs: list[range | Message] = []
+        for message in messages:
+            if not isinstance(message, int):
+                runs.append(message)
+            elif runs and isinstance(runs[-1], range) and runs[-1].stop == message:
+                runs[-1] = range(runs[-1].start, message + 1)
+            else:
+                runs.append(range(message, message + 1))
+        parts: list[bytes | memoryview] = [self.content[: self.start], b"["]
+        for run in runs:
+            if isinstance(run, range):
+                parts += [self.spelling(run.start, run.stop)[:-1], b","]
+            else:
+                parts += [_spelled(run), b","]
+        return b"".join([*parts[:-1], b"]", self.content[self.end :]])
 
 
 # Given where the messages start, an earlier body that may have had some of them.
@@ -61,7 +76,7 @@ class _Reader:
         self._content, self._key, self._earlier = content, key, earlier
         self._text = content.decode("latin-1")  # so that a place in it is a place in the bytes
         self._place = len(b"\xef\xbb\xbf") if content.startswith(b"\xef\xbb\xbf") else 0
-        self._body = Body()
+        self._body = Body(content)
 
     def read(self) -> Body:
         fields = self._object()
@@ -97,24 +112,31 @@ class _Reader:
         return given
 
     def _array(self) -> list[Any]:
-        content, body = self._content, self._body
-        known = self._earlier(self._place) or Body()
+        body, earlier = self._body, self._earlier(self._place) or Body()
         self._take("[")
+        body.known = max(0, len(earlier.messages) - MOVING)
+        if not self._skips(earlier.spelling(0, body.known)):
+            body.known = 0
+        body.messages, body.bounds = (
+            earlier.messages[: body.known],
+            earlier.bounds[: body.known + 1],
+        )
         while True:
-            first = last = len(body.messages)
-            place = self._place
-            for spelling in known.spellings[first:-1]:
-                if not content.startswith(spelling, place):
-                    break
-                place, last = place + len(spelling), last + 1
-            body.messages += known.messages[first:last]
-            body.spellings += known.spellings[first:last]
-            self._place = place
-            body.messages.append(self._value())
-            is_over = self._take(",]") == "]"
-            body.spellings.append(content[place : self._place])
-            if is_over:
+            index = len(body.messages)
+            has_comma = index + 1 < len(earlier.messages)
+            if has_comma and self._skips(earlier.spelling(index, index + 1)):
+                body.messages.append(earlier.messages[index])
+            else:
+                body.messages.append(self._value())
+                self._take(",]")
+            body.bounds.append(self._place - body.start)
+            if self._text[self._place - 1] == "]":
                 return body.messages
+
+    def _skips(self, spelling: memoryview) -> bool:
+        if is_next := self._content.startswith(spelling, self._place):
+            self._place += len(spelling)
+        return is_next
 
     def _value(self) -> Any:
         self._next()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from itertools import count
+from operator import attrgetter
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -21,6 +23,7 @@ from windowkeeper.wire.encoding import decoded
 from windowkeeper.wire.finding import Finder
 from windowkeeper.wire.reading import Read, Reader
 from windowkeeper.wire.senders import Sender, sender_of
+from windowkeeper.wire.too_long import UNKNOWN_SHARE
 from windowkeeper.wire.usage import Meter
 
 REMEMBERED = 10_000  # conversations whose last call is known
@@ -39,23 +42,22 @@ class Prepare(Protocol):
 
 @dataclass(frozen=True)
 class Sent:
-    """What is remembered of a conversation's last call."""
+    """A conversation's last call."""
 
-    tokens: int = 0
-    meter: Meter | None = None
-    lowered: dict[str, Policy] = field(default_factory=dict)  # for models that refused a prompt
+    model: str
+    tokens: int
+    meter: Meter
 
     @property
     def usage(self) -> dict[str, Any] | None:
-        usage = self.meter.usage() if self.meter else {}
-        reported = self.meter.format.prompt_tokens(usage) if self.meter else None
+        usage = self.meter.reading().usage
+        reported = self.meter.format.prompt_tokens(usage) or 0
         return usage if reported and reported >= LEAST_REPORT * self.tokens else None
 
 
 @dataclass(frozen=True)
 class Call:
     given: httpx2.Request
-    content: bytes  # its body, unpacked
     format: Format
     sender: Sender
     read: Read
@@ -69,7 +71,6 @@ class Call:
 class Managed:
     call: Call
     conversation: str
-    policy: Policy
     prepared: Prepared
     whole_tokens: int
     request: httpx2.Request  # the one to send
@@ -80,6 +81,8 @@ class Calls:
         self._store, self._prepare, self._policy = store, prepare, policy
         self._reader = Reader()
         self._sent: Cache[str, Sent] = Cache(REMEMBERED)
+        # By conversation and model, once the provider has refused a prompt as too long.
+        self._lowered: Cache[tuple[str, str], Policy] = Cache(REMEMBERED)
         self._locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._making_lock = threading.Lock()
 
@@ -89,37 +92,36 @@ class Calls:
         content = decoded(given.content, given.headers.get("content-encoding")) or b""
         sender = sender_of(given)
         read = self._reader.read(content, format, sender)
-        call = Call(given, content, format, sender.with_session_in(read.body.request), read)
+        call = Call(given, format, sender.with_session_in(read.body.request), read)
         managed = self._managed(call)
-        self._reader.remember(managed.conversation, read, len(content))
+        self._reader.remember(managed.conversation, read)
         return managed
 
     def cut_further(self, refused: Managed, share: float) -> Managed:
-        """Its later calls to this model start from the lower budget."""
-        policy = refused.policy
-        tokens = min(refused.prepared.tokens, policy.budget_tokens or refused.prepared.tokens)
-        lower = {"budget_tokens": max(1, int(share * tokens))}
-        if not isinstance(policy, Distill):  # the others put their recent turns before the budget
-            turns = self._store.snapshot(refused.conversation)[1].turns
-            lower["keep_recent_turns"] = max(
-                1, int(share * min(len(turns), policy.keep_recent_turns))
-            )
-            lower["keep_last_tool_results"] = int(share * policy.keep_last_tool_results)
-        lowered = (self._sent.get(refused.conversation) or Sent()).lowered
-        lowered = lowered | {refused.call.model: policy.model_copy(update=lower)}
-        self._sent.put(refused.conversation, Sent(lowered=lowered))
+        self._lower(refused.conversation, refused.call.model, refused.prepared.tokens, share)
         return self._managed(refused.call)
 
     def meter(self, managed: Managed, reply: httpx2.Response) -> Meter:
         meter = Meter(managed.call.format, reply.headers.get("content-encoding"))
-        last = self._sent.get(managed.conversation) or Sent()
-        tokens = managed.prepared.tokens
-        self._sent.put(managed.conversation, replace(last, tokens=tokens, meter=meter))
+        if reply.is_success:
+            sent = Sent(managed.call.model, managed.prepared.tokens, meter)
+            self._sent.put(managed.conversation, sent)
         return meter
 
+    def _lower(self, name: str, model: str, tokens: int, share: float) -> None:
+        policy = self._lowered.get((name, model)) or self._policy
+        lower = {"budget_tokens": max(1, int(share * min(tokens, policy.budget_tokens or tokens)))}
+        if not isinstance(policy, Distill):  # the others put what they hold before the budget
+            turns = min(len(self._store.snapshot(name)[1].turns), policy.keep_recent_turns)
+            lower["keep_recent_turns"] = max(1, int(share * turns))
+            lower["keep_last_tool_results"] = int(share * policy.keep_last_tool_results)
+        self._lowered.put((name, model), policy.model_copy(update=lower))
+        self._sent.forget(name)
+
     def _managed(self, call: Call) -> Managed:
+        read = call.read
         finder = Finder(
-            self._store, call.sender, call.format, call.read.body.request, call.read.taken
+            self._store, call.sender, call.format, read.body.request, read.taken, read.conversation
         )
         with self._turn_of(call.sender.conversation):
             for _ in range(ATTEMPTS - 1):
@@ -137,9 +139,12 @@ class Calls:
             return self._locks.setdefault(checked_id(conversation), threading.Semaphore())
 
     def _managed_as(self, name: str, call: Call) -> Managed:
-        last = self._sent.get(name) or Sent()
-        policy = last.lowered.get(call.model, self._policy)
-        request = Request(call.read.body.request, call.format.name, last.usage, call.sender.origin)
+        last = self._sent.get(name)
+        if last and last.meter.reading().was_too_long:
+            self._lower(name, last.model, last.tokens, UNKNOWN_SHARE)
+        policy = self._lowered.get((name, call.model)) or self._policy
+        usage = last.usage if last else None
+        request = Request(call.read.body.request, call.format.name, usage, call.sender.origin)
         prepared = self._prepare(
             name,
             request,
@@ -151,7 +156,7 @@ class Calls:
         whole = (
             (row.history_tokens + window.preamble.tokens) * prepared.tokens // max(1, window.size)
         )
-        return Managed(call, name, policy, prepared, whole, _edited(call, prepared))
+        return Managed(call, name, prepared, whole, _edited(call, prepared))
 
 
 def _edited(call: Call, prepared: Prepared) -> httpx2.Request:
@@ -160,12 +165,11 @@ def _edited(call: Call, prepared: Prepared) -> httpx2.Request:
     if not isinstance(sent, list):  # a bare text that needed no edit
         return given
     # A message with a lone surrogate is not its original: providers refuse those.
-    places = {id(one.original): index for index, one in enumerate(taken)}
+    places = dict(zip(map(id, map(attrgetter("original"), taken)), count()))
     messages: list[Message | int] = [places.get(id(message), message) for message in sent]
     if messages == list(range(len(taken))):
         return given
-    is_one_to_one = len(body.spellings) == len(taken)
-    content = body.with_messages(call.content, messages if is_one_to_one else sent)
+    content = body.with_messages(messages if call.read.is_one_to_one else sent)
     stale = (b"content-length", b"content-encoding")
     headers = [pair for pair in given.headers.raw if pair[0].lower() not in stale]
     return httpx2.Request(

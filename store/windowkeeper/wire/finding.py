@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from windowkeeper.errors import InputError
@@ -25,6 +25,7 @@ from windowkeeper.step.intake import Incoming
 from windowkeeper.step.preamble import request_fields, system_messages
 from windowkeeper.wire.senders import Sender
 
+COMPARED = 20  # stored conversations, at most
 _DIGITS = str.maketrans("", "", "0123456789")
 # A list of objects that are not the text blocks of a system prompt; or Codex's item of tools.
 _TOOLS = re.compile(r'\[\{(?!"type": "text"|"text":)|\{.{0,80}"type": ?"additional_tools"')
@@ -59,7 +60,10 @@ class Finder:
         format: Format,
         body: Mapping[str, Any],
         taken: Sequence[Incoming],
+        likely: str | None = None,
     ) -> None:
+        """`likely` is the id of a recent request that looked like this one."""
+        self._likely = likely
         self._store, self._sender, self._format = store, sender, format
         opening = system_messages(taken, format)
         self._preamble = [*opening, *request_fields(body, format)]
@@ -76,9 +80,10 @@ class Finder:
             if given and (not row or self._is_same_agent(db, row)):
                 return given
             if not (row and self._came_second(db, row)):
-                return self._extended(db) or self._new_id(self._digests[0])
+                return self._extended(db) or lineage.new_id(db, self._prefix(self._digests[0]))
         with self._store.writing() as db:
-            lineage.rename(db, row, self._new_id(lineage.first_digest(db, row)))
+            prefix = self._prefix(lineage.first_digest(db, row))
+            lineage.rename(db, row, lineage.new_id(db, prefix))
         return row.name
 
     def own_conversation(self) -> str | None:
@@ -110,8 +115,10 @@ class Finder:
 
     def _extended(self, db: Connection) -> str | None:
         """Of several, one with the same preamble comes first, and then the longest."""
-        other = None
-        for name in lineage.ending_within(db, self._prefix(self._digests[0]), self._digests):
+        prefix, other = self._prefix(self._digests[0]), None
+        text = self._preamble[0].digest if self._preamble else b""
+        names = lineage.ending_within(db, prefix, self._likely, self._digests, text)
+        for name in islice(names, COMPARED):
             row = conversations.require(db, name)
             if not self._extends(db, row):
                 continue
@@ -147,6 +154,3 @@ class Finder:
         kin = hashlib.sha256(self._sender.account + opening).hexdigest()[:16]
         given = self._sender.conversation
         return f"{given}:aside:{kin}-" if given else f"auto:{kin}-"
-
-    def _new_id(self, opening: bytes) -> str:
-        return self._prefix(opening) + secrets.token_hex(4)

@@ -1,7 +1,7 @@
 """The way back for a model with no file tool: two paths that we answer ourselves.
 
 A caller shows its request, and reads only a conversation whose history that request has in full.
-So it needs no id, and one that guesses an id learns nothing.
+So it needs no id, and learns nothing of someone who opened with the same words.
 """
 
 from __future__ import annotations

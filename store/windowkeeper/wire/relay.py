@@ -9,16 +9,17 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import httpx2
+from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 
 from windowkeeper.errors import StoreError, WindowKeeperError
 from windowkeeper.formats.base import Format
 from windowkeeper.ledger import unmanaged
 from windowkeeper.ledger.store import Store
-from windowkeeper.window.policy import Policy
+from windowkeeper.window.policy import Policy, SummarizeOldest
 from windowkeeper.wire import too_long
 from windowkeeper.wire.calls import Calls, Managed, Prepare
 from windowkeeper.wire.encoding import decoded
@@ -31,6 +32,9 @@ from windowkeeper.wire.usage import Metered
 if TYPE_CHECKING:
     from windowkeeper.keeper import WindowKeeper
 
+WORKERS = 4
+
+Outcome = TypeVar("Outcome")
 log = logging.getLogger("windowkeeper.proxy")
 
 
@@ -42,6 +46,10 @@ class Relay:
     ) -> None:
         self._home, self._calls = keeper.home, Calls(store, prepare, policy)
         self._recall = Recall(keeper, store)
+        # Work that only computes is no faster in more threads, and they would starve each other
+        # of the store's lock. A summariser spends its time waiting.
+        self._workers = CapacityLimiter(100 if isinstance(policy, SummarizeOldest) else WORKERS)
+        self._store_failures = 0
         self._counting = threading.Lock()
         self.tally = Tally()
 
@@ -54,7 +62,7 @@ class Relay:
         managed = None
         if format := format_of(request):
             request.read()
-            managed = self._manage(request, format)
+            managed = self._manage(request, format, self._store_failures)
         reply = send(_outward(managed.request if managed else request))
         if managed and reply.status_code in too_long.STATUSES:
             stream = cast(httpx2.SyncByteStream, reply.stream)
@@ -69,26 +77,33 @@ class Relay:
     ) -> httpx2.Response:
         if is_recall(request):
             await request.aread()
-            return await run_sync(self._recall.answer, request)
+            return await self._work(self._recall.answer, request)
         managed = None
         if format := format_of(request):
             await request.aread()
-            managed = await run_sync(self._manage, request, format)
+            managed = await self._work(self._manage, request, format, self._store_failures)
         reply = await send(_outward(managed.request if managed else request))
         if managed and reply.status_code in too_long.STATUSES:
             stream = cast(httpx2.AsyncByteStream, reply.stream)
             async with aclosing(stream):
                 refusal = b"".join([chunk async for chunk in stream])
-            if again := await run_sync(self._again, managed, reply, refusal):
+            if again := await self._work(self._again, managed, reply, refusal):
                 managed, reply = again, await send(_outward(again.request))
         return self._watched(managed, reply) if managed else reply
 
-    def _manage(self, request: httpx2.Request, format: Format) -> Managed | None:
+    async def _work(self, job: Callable[..., Outcome], *arguments: object) -> Outcome:
+        return await run_sync(job, *arguments, limiter=self._workers)
+
+    def _manage(self, request: httpx2.Request, format: Format, failures: int) -> Managed | None:
+        """`failures` is the count of the store's when the request came."""
         if request.headers.pop("transfer-encoding", None):  # some servers refuse a body in chunks
             request.headers["content-length"] = str(len(request.content))
         try:
-            return self._calls.manage(request, format)
+            if is_first_to_know := failures == self._store_failures:
+                return self._calls.manage(request, format)
+            raise StoreError("it failed while this request waited its turn")
         except Exception as error:
+            self._store_failures += is_first_to_know and isinstance(error, StoreError)
             reason = _reason(error)
             log.info("forwarded unchanged (%s): %s", reason, error, exc_info=reason == "bug")
         unmanaged.count(self._home, reason)

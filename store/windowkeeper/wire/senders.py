@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import httpx2
 
+from windowkeeper.hosts import HOSTS
 from windowkeeper.step.batch import Origin
 
 CONVERSATION_HEADER = "x-windowkeeper-conversation"
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SESSIONS_ID = re.compile(r"([^:]+):([^:]+):proxy")  # `run` sends it for a host that sends none
 
 
 class SessionHeaders(NamedTuple):
@@ -52,6 +55,8 @@ def sender_of(request: httpx2.Request) -> Sender:
         session, agent = headers[named.session], headers.get(named.agent)
         origin = Origin(named.host, session=session, agent=None if agent == session else agent)
         conversation = conversation or _id_of(origin)
+    elif (ours := _SESSIONS_ID.fullmatch(conversation or "")) and ours[1] in HOSTS:
+        origin = Origin(ours[1], session=ours[2])
     keys = [*map(headers.get, KEY_HEADERS), request.url.params.get("key")]
     return Sender(conversation or None, hashlib.sha256(ascii(keys).encode()).digest(), origin)
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import httpx2
 
@@ -16,6 +16,13 @@ from windowkeeper.wire.encoding import decoded
 EDGE = 32 * 1024  # bytes; a report stands at the start or at the end of a reply
 # Inside a JSON string these quotes would be escaped, so what the model says never matches.
 _REPORT = re.compile(r'"usage(?:Metadata)?"\s*:\s*(?=\{)')
+# Responses may begin a stream, and only then fail. By then it is too late to send it again.
+_TOO_LONG = re.compile(r'"code"\s*:\s*"context_length_exceeded"')
+
+
+class Reading(NamedTuple):
+    usage: dict[str, Any]
+    was_too_long: bool
 
 
 class Meter:
@@ -24,7 +31,7 @@ class Meter:
     def __init__(self, format: Format, encoding: str | None) -> None:
         self.format, self._encoding = format, encoding
         self._kept = bytearray()
-        self._final: dict[str, Any] | None = None
+        self._final: Reading | None = None
 
     def see(self, chunk: bytes) -> None:
         self._kept += chunk
@@ -32,20 +39,21 @@ class Meter:
             del self._kept[EDGE:-EDGE]
 
     def finish(self) -> None:
-        self._final, self._kept = self.usage(), bytearray()
+        self._final, self._kept = self.reading(), bytearray()
 
-    def usage(self) -> dict[str, Any]:
+    def reading(self) -> Reading:
         """So far: a client may send its next request before it has closed this reply."""
         kept = bytes(self._kept)
         if self._final is not None:
             return self._final
         usage: dict[str, Any] = {}
-        for report in _reports(decoded(kept, self._encoding) or b""):
+        text = (decoded(kept, self._encoding) or b"").decode(errors="replace")
+        for report in _reports(text):
             # After a hosted tool has run, Anthropic adds up the prompts of all its passes.
             is_sum = "iterations" not in report and _ran_hosted_tool(report)
             if self.format.prompt_tokens(report) and not is_sum:
                 usage |= {key: value for key, value in report.items() if value is not None}
-        return usage
+        return Reading(usage, bool(_TOO_LONG.search(text)))
 
 
 class Metered(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -73,8 +81,7 @@ class Metered(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         self._meter.finish()
 
 
-def _reports(reply: bytes) -> Iterator[dict[str, Any]]:
-    text = reply.decode(errors="replace")
+def _reports(text: str) -> Iterator[dict[str, Any]]:
     for found in _REPORT.finditer(text):
         with suppress(ValueError, RecursionError):
             yield json.JSONDecoder().raw_decode(text, found.end())[0]
