@@ -99,6 +99,21 @@ def test_the_archive_is_only_appended_to(keeper):
     assert lines("crate7") in read_back(keeper, later)
 
 
+@pytest.mark.parametrize("pattern", [None, "x"])
+@pytest.mark.parametrize("line", ["x\n", "x 日本語の行 " * 30 + "\n", "─" * 600 + "x\n"], ids=len)
+def test_pages_keep_to_a_hosts_bytes_and_lines_and_lose_nothing(keeper, line, pattern):
+    path = parse_span(shortened(keeper, line * (5000 // len(line)))).path
+    for max_bytes in (1000, None):
+        pages = [keeper.read_elided(path, pattern, max_bytes=max_bytes)]
+        while pages[-1].cursor:
+            pages.append(keeper.read_elided(path, pattern, pages[-1].cursor, max_bytes=max_bytes))
+        assert "".join(page.text for page in pages) == keeper.read_original(path, pattern)
+        assert max(len(str(page).encode()) for page in pages) <= (max_bytes or 50_000)
+        assert max(str(page).count("\n") for page in pages) < 2000
+    with pytest.raises(InputError, match="max_bytes is 10; allowed"):
+        keeper.read_elided(path, max_bytes=10)
+
+
 def test_only_what_the_store_holds_is_served(keeper, home, path, tmp_path):
     folder = Path(path).parent
     elsewhere = tmp_path / folder.name / Path(path).name

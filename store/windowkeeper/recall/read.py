@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from windowkeeper.elide.marker import Span, counted, marker, parse_span
 from windowkeeper.errors import InputError, NotFoundError
 from windowkeeper.formats.media import SUFFIXES
+from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.originals import Originals
 from windowkeeper.ledger.store import Store
 from windowkeeper.tokens import head
@@ -49,9 +51,7 @@ def read_elided(
     span = parse_span(path)
     room = _room(span, max_bytes)
     with store.reading() as db:
-        originals, name = Originals.at(db, store.home, span.path)
-        if within is not None and originals.row.name != within:
-            raise NotFoundError(f"{span.path} is not a file of this conversation")
+        originals, name = _file_at(store, db, span.path, within)
         if not name.endswith(".txt"):
             return _media(originals, name)
         first, last = _range(originals, name, span)
@@ -83,6 +83,19 @@ def _room(span: Span, max_bytes: int | None) -> int | None:
     if type(max_bytes) is not int or max_bytes < least:
         raise InputError(f"max_bytes is {max_bytes!r:.60}; allowed: a whole number, from {least}")
     return max_bytes - reserved
+
+
+def _file_at(store: Store, db: Connection, path: str, within: str | None) -> tuple[Originals, str]:
+    """With `within`, the error does not even tell whether another conversation has that file."""
+    if within is None:
+        return Originals.at(db, store.home, path)
+    with suppress(NotFoundError):
+        originals, name = Originals.at(db, store.home, path)
+        if originals.row.name == within:
+            return originals, name
+    raise NotFoundError(
+        f"{path!r:.300} is not a file of this conversation: give the path as a marker shows it"
+    )
 
 
 def _media(originals: Originals, name: str) -> Page:
