@@ -73,6 +73,38 @@ def test_import_of_a_folder_goes_on_past_a_bad_file(keeper, tmp_path):
     assert stored(keeper) == ["claude-code:s1", "codex:s1", "gemini:s1"]
 
 
+def test_import_with_no_path_finds_the_hosts_folders(keeper, tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "elsewhere"))
+    assert str(tmp_path / ".claude/projects") in run("import", status=1).stderr
+    for host, name in [
+        ("claude-code", ".claude/projects/-src-shop/s1.jsonl"),
+        ("codex", "elsewhere/sessions/2027/01/04/rollout-2027-01-04T19-00-15-s1.jsonl"),
+        ("gemini", ".gemini/tmp/shop/chats/session-s1.jsonl"),
+    ]:
+        save(tmp_path / name, worked(HOSTS[host](), []).rows)
+    save_json(tmp_path / ".claude/projects/-src-shop/s1/tool-results/fetched.json", MESSAGES)
+
+    gained, missed, after = run("import").stdout.splitlines()
+    assert stored(keeper) == ["claude-code:s1", "codex:s1", "gemini:s1"]
+    assert gained.startswith("Gained: 6 new messages in 3 conversations")
+    assert missed.startswith("Not gained:")
+    assert "`windowkeeper run -- codex`" in after
+    assert "--conversation" in run("import", "--conversation", "mine", status=2).stderr
+
+
+def test_import_counts_the_rows_that_it_did_not_understand(keeper, tmp_path):
+    for name in "ab":
+        save(
+            tmp_path / f"{name}.jsonl", worked(HOSTS["codex"](name), []).rows + [{"type": "v"}] * 2
+        )
+    assert "did not understand 4 rows, now left out: v (4)" in run("import", tmp_path).stderr
+    save(tmp_path / "c.jsonl", [*HOSTS["codex"]("c").rows, {"type": "v"}])
+    assert "c.jsonl: found no message" in run("import", tmp_path, status=1).stderr
+
+
 def test_import_says_when_a_folder_has_nothing(tmp_path):
     assert "found no conversation" in run("import", tmp_path, status=1).stderr
 

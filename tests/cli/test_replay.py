@@ -1,4 +1,5 @@
 import json
+import os
 import tempfile
 
 import pytest
@@ -68,6 +69,18 @@ def test_the_table_has_a_row_for_each_strategy(tmp_path):
     names = [line.split()[0] for line in lines[3:7]]
     assert names == ["none", "distill", "sliding_window", "token_budget"]
     assert lines[2].split()[5:10] == ["stale", "untraced", "no", "plan", "markers"]
+
+
+def test_with_no_path_it_replays_the_latest_sessions_in_the_hosts_folders(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "CODEX_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for age in range(11):
+        rows = worked(Codex(), ["ok"] if age == 10 else []).rows
+        os.utime(save(tmp_path / f"sessions/rollout-{age}.jsonl", rows), (1e9 - age,) * 2)
+    done = replay("--strategy", "token_budget")
+    assert "the 10 latest of 11 sessions" in done.stderr
+    assert done.stdout.startswith("10 sessions, 10 model calls")
+    assert "a budget of 60,000 tokens" in done.stdout
 
 
 def test_it_ends_with_what_it_would_recommend(tmp_path):

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from windowkeeper import InputError, Replay, WindowKeeper, counted, read_transcript
+from windowkeeper import InputError, Replay, WindowKeeper, counted, files_in, read_transcript
+from windowkeeper_mcp.cli import sources
 from windowkeeper_mcp.cli.output import json_option, print_json, print_table
 from windowkeeper_mcp.cli.policy_options import policy_options
-from windowkeeper_mcp.cli.sources import paths_argument, warn_of_damage, work_through
 
+# With no FILE:
+LATEST = 10  # sessions, since each takes seconds
+BUDGET = 60_000
 COUNTS = ("blind", "cuts", "largest", "over", "invalid", "unheard")
 SHARES = ("unread", "forgot", "stale", "untraced", "no_plan")
 LEGEND = """
@@ -30,26 +34,41 @@ over      windows above the budget
 
 
 @click.command()
-@paths_argument
+@sources.paths_argument
 @policy_options
 @json_option
 def replay(paths: Sequence[Path], as_json: bool, **options: Any) -> None:
     """Show what each strategy would have cost and lost on these sessions.
 
-    FILE is anything that `import` takes. Nothing is stored, and no model is called. The prompt
-    cache goes cold where timestamps show a pause of --cache-ttl-seconds, by default 300.
+    FILE is anything that `import` takes. With none, it takes your ten latest sessions of Claude
+    Code, Codex and Gemini CLI, and --budget-tokens defaults to 60,000.
+
+    Nothing is stored, and no model is called. The prompt cache goes cold where timestamps show a
+    pause of --cache-ttl-seconds, by default 300.
     """
-    replayed = WindowKeeper(expires=False).replay(options, "windowkeeper replay")
+    keeper = WindowKeeper(expires=False)
+    files = files_in(*paths) if paths else sources.hosts_sessions()
+    if not paths and options["budget_tokens"] is None:
+        options["budget_tokens"] = keeper.config.policy_defaults().get("budget_tokens", BUDGET)
+    replayed = keeper.replay(options, "windowkeeper replay")
+    unknown: Counter[str] = Counter()
+    if not paths and len(files) > LATEST:
+        sources.warn(
+            f"Taking the {LATEST} latest of {len(files):,} sessions. Name a folder for more."
+        )
+        files = files[-LATEST:]
 
     def play(file: Path) -> None:
         transcript = read_transcript(file)
-        warn_of_damage(file, transcript.damaged_lines)
+        sources.warn_of_damage(file, transcript.damaged_lines)
+        unknown.update(transcript.unknown_rows)
         try:
             replayed.add(transcript)
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
 
-    went_well = work_through(paths, "Replaying", play)
+    went_well = sources.work_through(files, paths, "Replaying", play)
+    sources.warn_of_unknown(unknown)
     if replayed.sessions:
         show = _print_json if as_json else _print_table
         show(replayed)

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from windowkeeper.elide.marker import counted
 from windowkeeper.errors import HistoryConflictError, InputError
 from windowkeeper.formats import claim_of, format_named
 from windowkeeper.ledger import conversations, messages
@@ -35,6 +36,9 @@ def import_file(
     store: Store, path: str | os.PathLike[str], conversation: str | None, now: float
 ) -> list[Imported]:
     path, main = Path(path), read_transcript(path)
+    if main.unknown_rows and not any(one.messages for one in (main, *main.subagents)):
+        unknown = counted(len(main.unknown_rows), "row")
+        raise InputError(f"{path}: found no message in it, and did not understand {unknown}")
     wanted = [(main, conversation)]
     wanted += [(sub, conversation and f"{conversation}:{sub.agent}") for sub in main.subagents]
     try:
