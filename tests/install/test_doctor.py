@@ -46,3 +46,19 @@ def test_doctor_notices_wrapped_servers_whose_markers_no_tool_reads(account):
     servers = {"a": wrapped | {"disabled": True}}
     account.write(".cursor/mcp.json", json.dumps({"mcpServers": servers}))
     assert "read_elided is missing" in account.windowkeeper("doctor", "cursor")
+
+
+def test_doctor_starts_opencodes_servers_as_opencode_would(account):
+    script = "import os; exit(os.environ['WHO'] + ' has no key')"
+    local = {"type": "local", "command": [sys.executable, "-c", script]}
+    servers = {
+        "crashes": local | {"environment": {"WHO": "{env:PERSON}"}},
+        "reads": local | {"environment": {"WHO": "{file:~/name}"}},
+        "off": local | {"enabled": False},
+    }
+    account.write(".config/opencode/opencode.json", json.dumps({"mcp": servers}))
+    report = json.loads(
+        account.windowkeeper("doctor", "opencode", "--json", status=1, PERSON="ada")
+    )
+    assert [server["status"] for server in report["servers"]] == ["failed", "skipped", "skipped"]
+    assert "ada has no key" in report["servers"][0]["note"]

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from windowkeeper_mcp.install.config_file import ConfigFile
+from windowkeeper_mcp.install.register import entries
 from windowkeeper_mcp.install.table import HOSTS
 from windowkeeper_mcp.main import main
 
@@ -61,6 +62,26 @@ url = "https://example.invalid/mcp"
 [rest]
 x = 1
 """
+OPENCODE = """\
+// mine
+{
+    "big": 12345678901234567890, /* exact */
+    "mcp": {
+        // about a
+        "a": {"type": "local", "command": ["npx", "-y", "a"], "environment": {"KEY": "$SECRET"}},
+        // why
+        "b": {
+            "type": "local",
+            "command": [
+                "/opt/b",
+                "--", // é
+                "x"
+            ],
+        },
+        "remote": {"type": "remote", "url": "https://example.invalid/mcp"}
+    }
+}
+"""
 every_host = pytest.mark.parametrize("host", HOSTS)
 
 
@@ -82,13 +103,13 @@ def seed(host, text=None, encoding="utf-8", newline="\n"):
     path, key = HOSTS[host].config(), HOSTS[host].key
     path.parent.mkdir(parents=True, exist_ok=True)
     if text is None:
-        text = TOML % {"key": key} if host == "codex" else JSON % key
+        text = {"codex": TOML % {"key": key}, "opencode": OPENCODE}.get(host, JSON % key)
     path.write_text(text, encoding, newline=newline)
     return path
 
 
 def servers(host):
-    return ConfigFile(HOSTS[host].config(), HOSTS[host].key).servers()
+    return entries(ConfigFile(HOSTS[host].config(), HOSTS[host].key), HOSTS[host])
 
 
 @every_host
@@ -97,7 +118,7 @@ def test_a_first_install_registers_an_absolute_command(host, text, home):
     path = HOSTS[host].config() if text is None else seed(host, text)
     run("install", host)
     parse = tomllib.loads if host == "codex" else json.loads
-    entry = parse(path.read_text())[HOSTS[host].key]["windowkeeper"]
+    entry = HOSTS[host].layout.read(parse(path.read_text())[HOSTS[host].key]["windowkeeper"])
     assert Path(entry["command"]).is_absolute()
     assert os.access(entry["command"], os.X_OK)
     assert entry["args"][0] == "serve"
@@ -117,7 +138,7 @@ def test_wrapping_twice_is_wrapping_once_and_uninstall_undoes_it(host, encoding,
     assert [backup.read_bytes() for backup in path.parent.glob("*.bak")] == [before]
 
     limit = ["--max-bytes", "8000"] * (host == "vscode")
-    assert wrapped["a"] == {
+    assert {key: wrapped["a"][key] for key in ("command", "args", "env")} == {
         "command": wrapped["windowkeeper"]["command"],
         "args": ["wrap", "--name", "a", *limit, "--", "npx", "-y", "a"],
         "env": {"KEY": "$SECRET", "WINDOWKEEPER_HOME": str(home)},
@@ -286,3 +307,83 @@ def test_a_remote_server_under_our_name_is_neither_replaced_nor_removed():
     assert "Rename that entry" in run("install", "cursor", status=1)
     assert "Left windowkeeper" in run("uninstall", "cursor")
     assert path.read_text() == text
+
+
+def test_codex_is_made_to_wait_for_its_servers_rather_than_need_ours():
+    earlier = '[mcp_servers.windowkeeper]\ncommand = "windowkeeper"\nrequired = true\n'
+    path = seed("codex", f"#:schema ./schema.json\n{earlier}")
+    run("install", "codex")
+    assert "required" not in servers("codex")["windowkeeper"]
+    assert path.read_text().startswith("#:schema ./schema.json\nmcp_optional_startup_grace_ms = ")
+
+
+def test_a_wait_that_the_user_chose_stays():
+    path = seed("codex", text := "mcp_optional_startup_grace_ms = 10000\n")
+    run("install", "codex")
+    assert path.read_text().startswith(text)
+    run("uninstall", "codex")
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "context",
+    ["", '"context": {"fileName": "A.md"}, ', '"context": {"includeDirectories": ["/a"]}, '],
+)
+def test_only_on_request_does_the_home_join_geminis_workspace(context, home):
+    path = seed("gemini", text := f'{{{context}"mcpServers": {{}}}}')
+    run("install", "gemini")
+    assert "includeDirectories" not in path.read_text().replace(context, "")
+    run("install", "gemini", "--file-tools")
+    assert "Nothing to change" in run("install", "gemini", "--file-tools")
+    assert json.loads(path.read_text())["context"]["includeDirectories"][0] == str(home)
+    run("uninstall", "gemini")
+    assert json.loads(path.read_text()) == json.loads(text)
+    assert "--file-tools does not apply" in run("install", "cursor", "--file-tools", status=2)
+
+
+@pytest.mark.parametrize(
+    ("lists", "switches", "cause"),
+    [
+        ({"allowed": ["other"]}, {}, "not in `mcp.allowed`"),
+        ({"excluded": ["windowkeeper"]}, {}, "in `mcp.excluded`"),
+        ({"allowed": ["windowkeeper"]}, {"windowkeeper": {"enabled": False}}, "disabled"),
+    ],
+)
+def test_install_and_doctor_say_when_gemini_shuts_us_out(lists, switches, cause):
+    path = seed("gemini", json.dumps({"mcp": lists}))
+    path.with_name("mcp-server-enablement.json").write_text(json.dumps(switches))
+    said = run("install", "gemini")
+    assert "Gained: nothing yet" in said
+    assert cause in said
+    assert cause in run("doctor", "gemini", status=1)
+    assert json.loads(path.read_text())["mcp"] == lists
+
+
+def test_opencode_is_edited_in_the_file_that_has_its_servers(account):
+    ours = account.write(".config/opencode/opencode.json", '{"mcp": {}}')
+    other = account.write(".config/opencode/opencode.jsonc", "{}")
+    run("install", "opencode")
+    assert "windowkeeper" in ours.read_text()
+    other.write_text('{"mcp": {}}')
+    run("uninstall", "opencode")
+    assert ours.read_text() == other.read_text() == '{"mcp": {}}'
+
+
+@pytest.mark.parametrize(
+    ("host", "step"),
+    [
+        ("codex", "`windowkeeper run -- codex`"),
+        ("gemini", "`windowkeeper run -- gemini`"),
+        ("opencode", "`windowkeeper run -- opencode`"),
+        ("cursor", "`windowkeeper install cursor --wrap`"),
+    ],
+)
+def test_install_ends_with_what_was_gained_what_was_not_and_the_next_step(host, step):
+    seed(host)
+    gained, missed, after = run("install", host).splitlines()[-3:]
+    assert "shortened" not in gained
+    assert missed.startswith("Not gained:") and "results of a, b" in missed
+    assert step in after
+    gained, missed, after = run("install", host, "--wrap").splitlines()[-3:]
+    assert gained.startswith("Gained: bulky results of a, b")
+    assert "a, b" not in missed and "--wrap" not in after

@@ -1,13 +1,14 @@
-"""The real Codex and Gemini CLIs and the MCP Inspector, on the configs that `install` writes."""
+"""The real Codex, Gemini CLI, opencode and MCP Inspector, on the configs that `install` writes."""
 
 import json
 import sys
-from itertools import count
 
 import pytest
 
+from support import codex
 from support.chat import assistant, lines, spans, user
 from support.hosts import model_api
+from support.provider_api import Reply, provider_api
 
 BULKY_SERVER = """
 from mcp.server import MCPServer
@@ -20,19 +21,6 @@ def inventory() -> str:
 
 server.run()
 """
-CODEX_CONFIG = """\
-model = "gpt-5.5"  # one that calls tools directly
-model_provider = "mock"
-analytics.enabled = false
-check_for_update_on_startup = false
-features.plugins = false
-
-[model_providers.mock]
-name = "mock"
-env_key = "MOCK_KEY"
-wire_api = "responses"
-"""
-_ids = count(1)
 
 
 @pytest.fixture
@@ -41,49 +29,31 @@ def account(account):
     return account
 
 
-def codex_step(item):
-    usage = {"input_tokens": 100, "output_tokens": 5, "total_tokens": 105}
-    return lambda _: [
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"r{next(_ids)}", "usage": usage}},
-    ]
-
-
-def codex_call(tool, **arguments):
-    call = {"type": "function_call", "call_id": f"c{next(_ids)}", "name": tool}
-    return codex_step(call | {"namespace": "mcp__windowkeeper", "arguments": json.dumps(arguments)})
-
-
-def run_codex(account, request, *steps):
-    text = [{"type": "output_text", "text": "done"}]
-    done = codex_step({"type": "message", "role": "assistant", "content": text})
-    with model_api(*steps, done) as (url, requests):
-        account.run(
-            *("codex", "exec", "--skip-git-repo-check", request),
-            *("-c", f"model_providers.mock.base_url={url}/v1"),
-            # Nobody is there to approve a tool that writes.
-            *("-c", "mcp_servers.windowkeeper.tools.compact_window.approval_mode=approve"),
-            MOCK_KEY="dummy",
-        )
-    items = requests[-1]["input"]
-    return [json.dumps(item["output"]) for item in items if item["type"] == "function_call_output"]
-
-
 def test_codex_calls_the_tools_on_its_own_session(account, keeper):
-    account.env["CODEX_HOME"] = str(account.write("elsewhere/config.toml", CODEX_CONFIG).parent)
+    account.env["CODEX_HOME"] = str(account.write("elsewhere/config.toml", codex.CONFIG).parent)
     keeper.append_messages("other", [user("Another project's parcel is PX-0000.")])
+    keeper.shorten_result("other", "scale", {}, lines("crate", 3000), 100)
+    [stored] = keeper.folder_of("other").iterdir()
     account.windowkeeper("install", "codex")
 
-    found, compacted = run_codex(
+    found, compacted, page = codex.run(
         account,
         "Track parcel PX-7731 to Lisbon.",
-        codex_call("search_history", query="parcel"),
-        codex_call("compact_window", budget_tokens=50_000),
+        codex.call("search_history", query="parcel"),
+        codex.call("compact_window", budget_tokens=50_000),
+        codex.call("read_elided", path=str(stored)),
+        options=[
+            *("-m", "unknown-to-codex"),  # so that it has the least room for a result
+            # Nobody is there to approve a tool that writes.
+            *("-c", "mcp_servers.windowkeeper.tools.compact_window.approval_mode=approve"),
+        ],
     )
 
     assert "PX-7731" in found
     assert "PX-0000" not in found
     assert "fits" in compacted
+    assert "pass cursor" in page
+    assert "truncated" not in page
     session = keeper.list_conversations().conversations[0]
     assert session.conversation.startswith("codex:")
     assert session.project == str(account.project)
@@ -94,8 +64,16 @@ def test_codex_calls_the_tools_on_its_own_session(account, keeper):
     assert "no conversation" in account.windowkeeper("resume", session.conversation, status=1)
 
 
+def test_codex_starts_when_windowkeeper_cannot(account):
+    config = account.write(".codex/config.toml", codex.CONFIG)
+    account.windowkeeper("install", "codex")
+    config.write_text(config.read_text().replace('/windowkeeper"', '/removed"'))
+    [result] = codex.run(account, "Hello", codex.call("search_history", query="parcel"))
+    assert "unsupported call" in result
+
+
 def test_codex_reads_what_wrap_and_uninstall_leave(account):
-    before = f'{CODEX_CONFIG}\n# mine\n[mcp_servers.a]\ncommand = "npx" # why\nargs = ["-y", "a"]\n'
+    before = f'{codex.CONFIG}\n# mine\n[mcp_servers.a]\ncommand = "npx" # why\nargs = ["-y", "a"]\n'
     before += "\n# about the rest\n[tui]\nanimations = false\n"
     config = account.write(".codex/config.toml", before)
     del account.env["WINDOWKEEPER_HOME"]  # so that no `env` table ends the new entry
@@ -134,7 +112,7 @@ def test_gemini_reads_back_what_a_wrapped_server_left_out(account):
         "mcpServers": {"stock": stock},
     }
     account.write(".gemini/settings.json", json.dumps(settings))
-    account.windowkeeper("install", "gemini", "--wrap")
+    account.windowkeeper("install", "gemini", "--wrap", "--file-tools")
 
     def read_back(request):
         path = spans(gemini_result(request))[0].partition(":")[0]
@@ -143,9 +121,15 @@ def test_gemini_reads_back_what_a_wrapped_server_left_out(account):
             {"functionCall": {"name": "mcp_windowkeeper_read_elided", "args": arguments}}
         )
 
+    def read_file(_):
+        path = spans(gemini_result(requests[1]))[0].partition(":")[0]
+        arguments = {"file_path": path, "start_line": 778, "end_line": 778}
+        return gemini_step({"functionCall": {"name": "read_file", "args": arguments}})
+
     with model_api(
         lambda _: gemini_step({"functionCall": {"name": "mcp_stock_inventory", "args": {}}}),
         read_back,
+        read_file,
         lambda _: gemini_step({"text": "done"}),
     ) as (url, requests):
         account.run(
@@ -157,6 +141,40 @@ def test_gemini_reads_back_what_a_wrapped_server_left_out(account):
 
     assert gemini_result(requests[1]).count("crate") < 750
     assert "crate c-0777 weighs 10 kg" in gemini_result(requests[2])
+    assert "crate c-0777 weighs 10 kg" in gemini_result(requests[3])
+
+
+def test_opencode_reads_back_what_a_wrapped_server_left_out(account):
+    def model(request):
+        results = [b for m in request.messages for b in m["content"] if b["type"] == "tool_result"]
+        outputs[:] = [json.dumps(result["content"]) for result in results] or outputs
+        if not request.body.get("tools") or len(results) == 2:  # a title, or the end
+            return Reply("done")
+        if not results:
+            return Reply(calls=[("stock_inventory", {})])
+        path = spans(outputs[0])[0].partition(":")[0]
+        return Reply(calls=[("windowkeeper_read_elided", {"path": path, "pattern": "c-0777"})])
+
+    outputs, stock = [], [sys.executable, str(account.write("stock.py", BULKY_SERVER))]
+    with provider_api(model) as api:
+        settings = {
+            "$schema": "https://opencode.ai/config.json",  # else opencode adds it
+            "provider": {"anthropic": {"options": {"baseURL": f"{api.url}/v1", "apiKey": "dummy"}}},
+            "mcp": {"stock": {"type": "local", "command": stock}},
+        }
+        config = account.write(".config/opencode/opencode.json", json.dumps(settings))
+        account.windowkeeper("install", "opencode", "--wrap")
+        offline = [f"OPENCODE_DISABLE_{x}" for x in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")]
+        account.run(
+            *("opencode", "run", "-m", "anthropic/claude-sonnet-4-5", "What is in stock?"),
+            npm_config_registry=api.url,  # it would fetch its plugin library
+            **dict.fromkeys(offline, "1"),
+        )
+
+    assert outputs[0].count("crate") < 750
+    assert "crate c-0777 weighs 10 kg" in outputs[1]
+    account.windowkeeper("uninstall", "opencode")
+    assert json.loads(config.read_text()) == settings
 
 
 def test_the_inspector_lists_and_calls_the_tools(account, keeper):

@@ -12,7 +12,8 @@ from windowkeeper_mcp.cli.install import CLAUDE_CODE, HOST_NAMES
 from windowkeeper_mcp.cli.output import json_option, print_json, print_table, print_text
 from windowkeeper_mcp.install.config_file import ConfigFile
 from windowkeeper_mcp.install.probe import Probe, probe_all
-from windowkeeper_mcp.install.register import NAME, is_wrapped
+from windowkeeper_mcp.install.register import entries, is_wrapped
+from windowkeeper_mcp.install.settings import NAME
 from windowkeeper_mcp.install.table import HOSTS
 
 
@@ -29,9 +30,10 @@ from windowkeeper_mcp.install.table import HOSTS
 def doctor(names: tuple[str, ...], timeout: float, as_json: bool) -> None:
     """Start each host's MCP servers, and say what their tool definitions cost.
 
-    Exits with 1 if a server does not start or a config cannot be read.
+    Exits with 1 if a server does not start, a host shuts windowkeeper out, or a config cannot be
+    read.
     """
-    entries: list[tuple[Probe, Any]] = []
+    found: list[tuple[Probe, Any]] = []
     notes, unreadable = [], False
     for name in names or HOST_NAMES.choices:
         if name == CLAUDE_CODE:
@@ -39,20 +41,26 @@ def doctor(names: tuple[str, ...], timeout: float, as_json: bool) -> None:
 
             notes += setup.diagnose(find_home())
             continue
+        host = HOSTS[name]
         try:
-            servers = ConfigFile(HOSTS[name].config(), HOSTS[name].key).servers()
+            config = ConfigFile(host.config(), host.key)
         except InputError as error:
             notes.append(f"{name}: {error}")
             unreadable = True
             continue
-        entries += [(Probe(name, server), entry) for server, entry in servers.items()]
+        servers = entries(config, host)
+        for server, entry in servers.items():
+            probe = Probe(name, server, note=host.settings.obstacle(config, server) or "")
+            if probe.note and server == NAME:
+                probe.status = "failed"
+            found.append((probe, entry))
         if NAME not in servers:
             has_wrapped = any(map(is_wrapped, servers.values()))
             harm = ", so read_elided is missing for the wrapped servers" if has_wrapped else ""
             notes.append(f"{name}: not registered{harm} (`windowkeeper install {name}`)")
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # the table says what went wrong
-    probe_all(entries, timeout)
-    probes = [probe for probe, _ in entries]
+    probe_all(found, timeout)
+    probes = [probe for probe, _ in found]
     if as_json:
         print_json({"servers": probes, "notes": notes})
     else:

@@ -9,8 +9,10 @@ import click
 
 from windowkeeper import find_home
 from windowkeeper_mcp.cli.output import print_text
+from windowkeeper_mcp.install import outcome
 from windowkeeper_mcp.install.config_file import ConfigFile
-from windowkeeper_mcp.install.register import own_command, register, unregister
+from windowkeeper_mcp.install.register import own_command, register, registered_home, unregister
+from windowkeeper_mcp.install.settings import GeminiSettings
 from windowkeeper_mcp.install.table import HOSTS
 
 CLAUDE_CODE = "claude-code"
@@ -31,22 +33,44 @@ config_option = click.option(
 @click.option(
     "--budget-tokens", type=click.IntRange(min=1), help="For claude-code: the window's budget."
 )
+@click.option(
+    "--file-tools",
+    is_flag=True,
+    help="For gemini: let read_file follow markers. Its searches then cover the whole store too.",
+)
 @config_option
 @dry_run_option
 def install(
-    name: str, wrap: bool, budget_tokens: int | None, config: Path | None, dry_run: bool
+    name: str,
+    wrap: bool,
+    budget_tokens: int | None,
+    file_tools: bool,
+    config: Path | None,
+    dry_run: bool,
 ) -> None:
     """Register windowkeeper in a host. Running it again changes nothing."""
+    if name != "gemini":
+        _refuse(name, file_tools=file_tools)
     if name == CLAUDE_CODE:
         from windowkeeper_mcp.claude_code import setup
 
         _refuse(name, config=config)
         lines = setup.install(find_home(), budget_tokens=budget_tokens, dry_run=dry_run)
         _print([*lines, *["--wrap is not needed: the plugin sees every tool's results."] * wrap])
+        ending = outcome.CLAUDE_CODE
     else:
         _refuse(name, budget_tokens=budget_tokens)
-        file = _open(name, config)
-        _finish(name, file, register(file, HOSTS[name], wrap), dry_run)
+        file, host = _open(name, config), HOSTS[name]
+        done = register(file, host, wrap)
+        if file_tools:
+            home = registered_home(file, host)
+            done += GeminiSettings().include(file, home)
+            if not dry_run:
+                _make(home)  # Gemini CLI does not start if a folder of its workspace is missing
+        _finish(file, done, dry_run)
+        ending = outcome.outcome(name, host, file)
+    if not dry_run:
+        _print(["", *ending])
     # uv marks its cache with this file, and every environment too, which is two folders up.
     if any((folder / "CACHEDIR.TAG").exists() for folder in own_command().parents[2:]):
         click.echo(
@@ -69,14 +93,23 @@ def uninstall(name: str, config: Path | None, dry_run: bool) -> None:
         _print(setup.uninstall(find_home()))
     else:
         file = _open(name, config)
-        _finish(name, file, unregister(file), dry_run)
+        _finish(file, unregister(file, HOSTS[name]), dry_run)
+        if file.changed and not dry_run:
+            _print([f"Restart {HOSTS[name].title} to apply it."])
 
 
 def _open(name: str, config: Path | None) -> ConfigFile:
     return ConfigFile(config or HOSTS[name].config(), HOSTS[name].key)
 
 
-def _finish(name: str, file: ConfigFile, done: list[str], dry_run: bool) -> None:
+def _make(home: Path) -> None:
+    from windowkeeper import WindowKeeper
+
+    with WindowKeeper(home, expires=False) as keeper:
+        keeper.list_conversations(limit=1)
+
+
+def _finish(file: ConfigFile, done: list[str], dry_run: bool) -> None:
     if not file.changed:
         _print([*done, f"Nothing to change in {file.path}."])
     elif dry_run:
@@ -84,7 +117,7 @@ def _finish(name: str, file: ConfigFile, done: list[str], dry_run: bool) -> None
     else:
         backup = file.save()
         kept = [f"The earlier version is {backup}."] if backup else []
-        _print([*done, f"Wrote {file.path}.", *kept, f"Restart {HOSTS[name].title} to apply it."])
+        _print([*done, f"Wrote {file.path}.", *kept])
 
 
 def _refuse(name: str, **options: object) -> None:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--max-bytes",
     type=click.IntRange(min=500),
-    help="The same, in bytes. In VS Code the default is 8000.",
+    help="The same, in bytes. The default is what the host shows of one result.",
 )
 @click.option("--exempt", multiple=True, metavar="GLOB", help="Never cut these tools' results.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Hide all tools but these.")

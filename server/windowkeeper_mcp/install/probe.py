@@ -19,7 +19,7 @@ from windowkeeper import count_tokens
 from windowkeeper_mcp.install.register import is_stdio
 
 SIDE_BY_SIDE = 4
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]+)\}|^\$(\w+)$")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]+)\}|^\$(\w+)$|\{(?:env:|(?=file:))([^}]+)\}")
 
 
 @dataclass
@@ -45,11 +45,10 @@ def probe_all(entries: list[tuple[Probe, Any]], timeout: float) -> None:
 
 
 async def _probe(probe: Probe, entry: Any, timeout: float, limit: anyio.CapacityLimiter) -> None:
+    if probe.note:  # the host would not start it
+        return
     if not is_stdio(entry):
         probe.note = "not a local command"
-        return
-    if entry.get("disabled") is True or entry.get("enabled") is False:
-        probe.note = "disabled"
         return
     try:
         parameters = _parameters(entry)
@@ -87,7 +86,7 @@ def _parameters(entry: dict[str, Any]) -> StdioServerParameters:
     known = os.environ | {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
 
     def expanded(value: object) -> str:
-        return _VARIABLE.sub(lambda match: known[match[1] or match[2]], str(value))
+        return _VARIABLE.sub(lambda match: known[match[1] or match[2] or match[3]], str(value))
 
     return StdioServerParameters(
         command=expanded(entry["command"]),

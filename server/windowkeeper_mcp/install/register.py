@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -13,13 +12,12 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from windowkeeper import InputError, find_home
-from windowkeeper_mcp.install.config_file import ConfigFile, Document
+from windowkeeper_mcp.install.config_file import ConfigFile
+from windowkeeper_mcp.install.layouts import Entry, delete_unless_commented
+from windowkeeper_mcp.install.settings import NAME
 from windowkeeper_mcp.install.table import Host
 
-NAME = "windowkeeper"
 HOME = "WINDOWKEEPER_HOME"
-Entry = dict[str, Any]
-_COMMENT_SIGN = re.compile(r"//|/\*|#")
 
 
 def own_command() -> Path:
@@ -30,6 +28,16 @@ def own_command() -> Path:
     raise InputError("this installation has no `windowkeeper` script to register")
 
 
+def entries(config: ConfigFile, host: Host) -> dict[str, Any]:
+    return {name: host.layout.read(entry) for name, entry in config.servers().items()}
+
+
+def registered_home(config: ConfigFile, host: Host) -> Path:
+    """The store that the host's windowkeeper uses."""
+    entry = entries(config, host).get(NAME, {})
+    return find_home(entry.get("env", {}).get(HOME) if is_stdio(entry) else None)
+
+
 def register(config: ConfigFile, host: Host, wrap: bool) -> list[str]:
     command = str(own_command())
     env = {
@@ -37,34 +45,35 @@ def register(config: ConfigFile, host: Host, wrap: bool) -> list[str]:
         for name in host.variables
         if os.environ.get(name)
     }
-    done = list(_register_server(config, host, command, env))
+    done = [*_register_server(config, host, command, env), *host.settings.add(config)]
     # Markers work only if every entry writes to the home that the server reads.
-    home = config.servers()[NAME].get("env", {}).get(HOME)
-    for name, entry in config.servers().items():
-        if wrap and is_stdio(entry) and not _runs_us(entry):
+    home = entries(config, host)[NAME].get("env", {}).get(HOME)
+    for name, entry in entries(config, host).items():
+        if wrap and wrappable(entry):
             if _is_command_line(entry):
                 done.append(f"Left {name} unwrapped: move the arguments in `command` to `args`.")
                 continue
-            _wrap(config, name, entry, ["wrap", "--name", name, *host.wrap, "--"])
+            front = [command, "wrap", "--name", name, *host.wrap, "--"]
+            host.layout.put_behind(config.document, [config.key, name], entry, front)
             done.append(f"Wrapped {name}.")
         elif not is_wrapped(entry):
             continue
         moves_default = entry.get("env", {}).keys() & {"HOME", "USERPROFILE"}
         store = home or (moves_default and str(find_home()))
-        _update(config, name, command, {HOME: store} if store else {})
+        _update(config, host, name, command, {HOME: store} if store else {})
     return done
 
 
-def unregister(config: ConfigFile) -> list[str]:
-    done = []
-    for name, entry in config.servers().items():
+def unregister(config: ConfigFile, host: Host) -> list[str]:
+    done = list(host.settings.remove(config, registered_home(config, host)))
+    for name, entry in entries(config, host).items():
         if name == NAME and not is_stdio(entry):
             done.append(f"Left {NAME}, which is not a local command.")
         elif name == NAME:
             config.document.delete([config.key, name])
             done.append(f"Removed {NAME}.")
         elif is_wrapped(entry):
-            _unwrap(config, name, entry)
+            _unwrap(config, host, name, entry)
             done.append(f"Unwrapped {name}.")
         elif is_stdio(entry) and _runs_us(entry):
             done.append(f"Left {name}, which runs {NAME} but was not written by `install`.")
@@ -81,17 +90,21 @@ def is_stdio(entry: Any) -> bool:
     )
 
 
+def wrappable(entry: Any) -> bool:
+    return is_stdio(entry) and not _runs_us(entry)
+
+
 def _register_server(
     config: ConfigFile, host: Host, command: str, env: dict[str, str]
 ) -> Iterator[str]:
-    entry = config.servers().get(NAME, {})
+    entry = entries(config, host).get(NAME, {})
     if is_stdio(entry):
         # The user's own options and settings stay, but not a launcher such as `uvx windowkeeper`.
         args = entry.get("args", [])
         wanted = args[args.index("serve") :] if "serve" in args else list(host.serve)
         if args != wanted:
-            config.document.set([config.key, NAME, "args"], wanted)
-        _update(config, NAME, command, env)
+            host.layout.set_args(config.document, [config.key, NAME], entry, wanted)
+        _update(config, host, NAME, command, env)
         if config.changed:
             yield f"Updated {NAME}."
         return
@@ -104,11 +117,9 @@ def _register_server(
         options = [f"--env={name}={value}" for name, value in env.items()]
         adding = [program, *host.adder[1:], NAME, *options, "--", command, *host.serve]
         _run_on_copy(config, adding, host.folder_variable, host.config().name)
-        for key, value in host.fields.items():
-            config.document.set([config.key, NAME, key], value)
     else:
-        entry = {**host.fields, "command": command, "args": list(host.serve)}
-        entry |= {"env": env} if env else {}
+        entry = {**host.fields, **host.layout.written(command, host.serve)}
+        entry |= {host.layout.env: env} if env else {}
         if config.key in config.document.value():
             config.document.set([config.key, NAME], entry)
         else:
@@ -136,16 +147,16 @@ def _run_on_copy(config: ConfigFile, command: list[str], variable: str, name: st
         raise InputError(f"{command[0]} did not add {NAME}, so {config.path} is as it was: {said}")
 
 
-def _update(config: ConfigFile, name: str, command: str, env: dict[str, str]) -> None:
-    entry, keys = config.servers()[name], [config.key, name]
+def _update(config: ConfigFile, host: Host, name: str, command: str, env: dict[str, str]) -> None:
+    entry, keys = entries(config, host)[name], [config.key, name]
     if entry["command"] != command:
-        config.document.set([*keys, "command"], command)
+        host.layout.set_command(config.document, keys, command)
     if env and "env" not in entry:
-        config.document.set([*keys, "env"], env)
+        config.document.set([*keys, host.layout.env], env)
         return
     for variable, value in env.items():
         if entry["env"].get(variable) != value:
-            config.document.set([*keys, "env", variable], value)
+            config.document.set([*keys, host.layout.env, variable], value)
 
 
 def _runs_us(entry: Entry) -> bool:
@@ -173,32 +184,10 @@ def _is_command_line(entry: Entry) -> bool:
     return not entry.get("args") or bool(shutil.which(program))
 
 
-def _wrap(config: ConfigFile, name: str, entry: Entry, options: list[str]) -> None:
-    keys, words = [config.key, name, "args"], [*options, entry["command"]]
-    if "args" not in entry:
-        config.document.set(keys, words)
-        return
-    for word in reversed(words):
-        config.document.prepend(keys, word)
-
-
-def _unwrap(config: ConfigFile, name: str, entry: Entry) -> None:
-    keys, document = [config.key, name], config.document
-    command = entry["args"].index("--", 3) + 1
-    document.set([*keys, "command"], entry["args"][command])
-    for _ in range(command + 1):
-        document.delete([*keys, "args", 0])
-    if command + 1 == len(entry["args"]):
-        _delete_unless_commented(document, [*keys, "args"])
+def _unwrap(config: ConfigFile, host: Host, name: str, entry: Entry) -> None:
+    place, document = [config.key, name], config.document
+    host.layout.take_from_behind(document, place, entry, entry["args"].index("--", 3) + 1)
     if HOME in (env := entry.get("env", {})):
-        document.delete([*keys, "env", HOME])
+        document.delete([*place, host.layout.env, HOME])
         if len(env) == 1:
-            _delete_unless_commented(document, [*keys, "env"])
-
-
-def _delete_unless_commented(document: Document, keys: list[str]) -> None:
-    """For a list or table that is now empty, but may hold what the user commented out."""
-    before = document.text
-    document.delete(keys)
-    if len(_COMMENT_SIGN.findall(document.text)) < len(_COMMENT_SIGN.findall(before)):
-        document.text = before
+            delete_unless_commented(document, [*place, host.layout.env])

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from windowkeeper_mcp.codex import codex_home
+from windowkeeper_mcp.host_folders import folder_in, gemini_home
+from windowkeeper_mcp.install.layouts import Layout, OneArray
+from windowkeeper_mcp.install.settings import NAME, CodexSettings, GeminiSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,9 @@ class Host:
     title: str
     config: Callable[[], Path]
     key: str = "mcpServers"
+    layout: Layout = field(default_factory=Layout)
+    settings: Settings = field(default_factory=Settings)
+    program: str = ""  # if `windowkeeper run` can start it
     serve: tuple[str, ...] = ("serve",)
     wrap: tuple[str, ...] = ()  # options for `wrap`
     fields: Mapping[str, object] = field(default_factory=dict)  # more for windowkeeper's entry
@@ -32,18 +38,23 @@ def _applications() -> Path:
         "darwin": ("", "Library/Application Support"),
         "win32": ("APPDATA", "AppData/Roaming"),
     }.get(sys.platform, ("XDG_CONFIG_HOME", ".config"))
-    return _folder(variable, default)
-
-
-def _folder(variable: str, default: str = "") -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
+    return folder_in(variable, default)
 
 
 def _claude_desktop() -> Path:
     # The Microsoft Store's build reads a private copy of the roaming folder.
-    packages = _folder("LOCALAPPDATA", "AppData/Local") / "Packages"
+    packages = folder_in("LOCALAPPDATA", "AppData/Local") / "Packages"
     folders = packages.glob("Claude_*/LocalCache/Roaming/Claude")
     return next(folders, _applications() / "Claude") / "claude_desktop_config.json"
+
+
+def _opencode() -> Path:
+    """It merges these files, so the one that has windowkeeper, or else any server, is edited."""
+    folder = folder_in("XDG_CONFIG_HOME", ".config") / "opencode"
+    files = [folder / name for name in ("opencode.jsonc", "opencode.json", "config.json")]
+    texts = {file: file.read_bytes() for file in files if os.access(file, os.R_OK)}
+    signs = f'"{NAME}"'.encode(), b'"mcp"', b""
+    return next((file for sign in signs for file in texts if sign in texts[file]), files[1])
 
 
 HOSTS = {
@@ -60,12 +71,19 @@ HOSTS = {
         "Codex",
         lambda: codex_home() / "config.toml",
         key="mcp_servers",
+        settings=CodexSettings(),
+        program="codex",
         serve=("serve", "--tools", "agent"),
-        fields={"required": True},  # else it waits 1 s, and starts the turn without our tools
         variables=("WINDOWKEEPER_HOME", "CODEX_HOME"),
         adder=("codex", "mcp", "add"),
         folder_variable="CODEX_HOME",
     ),
     # Not by `gemini mcp add`: it saves other servers' `$SECRET` references as their values.
-    "gemini": Host("Gemini CLI", lambda: _folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
+    "gemini": Host(
+        "Gemini CLI",
+        lambda: gemini_home() / "settings.json",
+        settings=GeminiSettings(),
+        program="gemini",
+    ),
+    "opencode": Host("opencode", _opencode, key="mcp", layout=OneArray(), program="opencode"),
 }

@@ -22,6 +22,7 @@ from windowkeeper_mcp.install.jsonc import Keys
 
 # A header, with the blank line before it, down to the last line of its keys.
 _SECTION = re.compile(r"(?m)^\n?([ \t]*\[.*)\n?(?:(?:[ \t]*(?:#.*)?\n)*+[ \t]*[^\s#\[].*\n?)*")
+_DIRECTIVES = re.compile(r"\A(?:#:.*\n)*")
 
 
 class TomlDocument:
@@ -36,6 +37,11 @@ class TomlDocument:
             end = len(self.text)
             nested = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
             lines = "\n" * bool(self.text) + tomlkit.dumps(nested)
+        elif len(keys) == 1:  # above every table, but below a directive such as `#:schema`
+            end, lines = (
+                len(_DIRECTIVES.findall(self.text)[0]),
+                tomlkit.dumps({str(keys[0]): value}),
+            )
         else:
             ends = (s.end() for s in _SECTION.finditer(self.text) if _opens(s[1], keys[:-1]))
             end, lines = next(ends, 0), tomlkit.dumps({str(keys[-1]): _inline(value)})

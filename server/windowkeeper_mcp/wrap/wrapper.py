@@ -13,6 +13,7 @@ from fnmatch import fnmatchcase
 from queue import Queue
 from typing import TYPE_CHECKING, NamedTuple
 
+from windowkeeper_mcp.clients import RESULT_BYTES, result_bytes
 from windowkeeper_mcp.wrap import results
 from windowkeeper_mcp.wrap.results import Json, Size
 from windowkeeper_mcp.wrap.traffic import Traffic, encode, parse
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from windowkeeper_mcp.wrap.shelf import Shelf
 
 INVALID_PARAMS = -32602
-VS_CODE_BYTES = 8000  # it moves a larger result to a file
 
 
 class Options(NamedTuple):
@@ -41,7 +41,7 @@ class Wrapper:
         self._writing = threading.Lock()
         self._options = options
         # In bytes: a token has at least one.
-        self._small = min(options.max_tokens, options.max_bytes or VS_CODE_BYTES)
+        self._small = min(options.max_tokens, options.max_bytes or min(RESULT_BYTES.values()))
         self._fields: dict[str, list[str]] = {}  # of the output schemas that the client was shown
         self._apps: set[str] = set()  # tools whose results feed a user interface
         self._shelf: Shelf | None = None
@@ -135,8 +135,7 @@ class Wrapper:
         return line
 
     def _limit(self) -> Size:
-        in_vs_code = self.traffic.client_name.startswith("Visual Studio Code")
-        usual_bytes = VS_CODE_BYTES if in_vs_code else math.inf
+        usual_bytes = result_bytes(self.traffic.client_name) or math.inf
         return Size(self._options.max_tokens, self._options.max_bytes or usual_bytes)
 
     def _is_shown(self, tool: str) -> bool:
