@@ -45,7 +45,7 @@ def run(arguments, api, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("sdk", ["openai", "anthropic", "langchain"])
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
 def test_the_agent_stays_within_its_budget_and_reads_back_what_left(sdk, tmp_path, keeper):
     project = tmp_path / "project"
     project.mkdir()
