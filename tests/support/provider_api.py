@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+import httpx2
+
 from support import providers
 from support.provider_replies import REPLIES
 
@@ -75,9 +77,10 @@ class Handler(BaseHTTPRequestHandler):
         format = next((name for end, name in ENDPOINTS.items() if path.endswith(end)), None)
         if format is None:
             return self.do_GET()
+        body = httpx2.Response(200, headers=self.headers.items(), content=sent).json()  # unpacks it
         # Behind a Google login, Gemini's requests and replies each travel in an envelope.
         is_enveloped = "/v1internal:" in path
-        body = json.loads(sent)["request"] if is_enveloped else json.loads(sent)
+        body = body["request"] if is_enveloped else body
         request = Request(len(self.server.requests), self.path, format, self.headers, body)
         self.server.requests.append(request)
         faults = request.faults()

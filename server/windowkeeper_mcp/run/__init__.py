@@ -1,0 +1,1 @@
+"""`windowkeeper run`: a program behind a loopback proxy of its own."""
