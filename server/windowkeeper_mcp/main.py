@@ -14,6 +14,7 @@ from windowkeeper_mcp.cli.flags import in_flags
 # Each command's place under cli/, and its line in `--help`.
 COMMANDS = {
     "serve": ("serve:serve", "Run the MCP server."),
+    "run": ("run:run", "Run an agent, and manage the window of each model call."),
     "proxy": ("proxy:proxy", "Stand in front of a provider, and manage each call's window."),
     "import": ("import_files:import_files", "Store conversations from files."),
     "compact": ("compact:compact", "Compact a file or a conversation, and say what left."),
