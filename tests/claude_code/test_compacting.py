@@ -122,7 +122,8 @@ def test_a_fork_stores_the_originals_of_the_excerpts_that_it_inherits(machine, s
     assert has_marker(before) and not has_marker(results)
     assert sent(said).count("waiting for the lock\n") == 200
     assert lost not in sent(before) and f"birch parcel {lost}" in sent(after)
-    assert count_tokens(own_part(after)) <= count_tokens(own_part(before)) / 3
+    compacted, _ = own_part(after).split("<command-name>")  # the host's echo comes after the cut
+    assert count_tokens(compacted) <= count_tokens(own_part(before)) / 3
 
 
 def test_auto_compaction_in_the_middle_of_a_turn_and_on_a_new_prompt(machine):
