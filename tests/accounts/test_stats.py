@@ -121,6 +121,19 @@ def test_what_was_only_stored_or_imported_changes_no_figure(keeper, tmp_path):
     assert "Not counted: 3 conversations" in CliRunner().invoke(main, ["stats"]).output
 
 
+@pytest.mark.parametrize("kept", [0, 3])
+def test_a_followed_hosts_own_summary_or_rewind_is_no_saving(keeper, kept):
+    dialect = DIALECTS["anthropic"]
+    said = dialect.user("Go.") + dialect.work(*"abcd")
+    again = said[:kept] + dialect.user("From here.") + dialect.work(*"efg")
+    for history in (said[:1], said, again[: kept + 1], again):
+        keeper.follow_window("c", history, Origin("claude-code"))
+    savings = keeper.stats().total
+    assert (savings.model_calls, savings.records) == (7, 1)
+    assert 0 < savings.sent_tokens - savings.unmanaged_tokens < 4 * 80  # a notice in four calls
+    assert savings.saved <= 0
+
+
 def test_a_session_that_is_both_live_and_imported_counts_once(keeper, tmp_path):
     (imported,) = import_file(keeper, save(tmp_path / "s.jsonl", worked(Codex(), ["a"]).rows))
     session = keeper.find_conversation(imported.conversation).session

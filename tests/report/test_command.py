@@ -28,11 +28,13 @@ def test_it_is_of_this_projects_latest_conversation(keeper, tmp_path, monkeypatc
     assert not (tmp_path / "-").exists()
 
 
-def test_the_file_that_it_picks_is_private_and_in_the_home(keeper, home):
+def test_the_file_that_it_picks_is_private_and_is_erased_with_the_conversation(keeper, home):
     keeper.append_messages("team/a b?", [user("Go.")])
     pages = [Path(report(*words).stdout[len("Wrote ") : -1]) for words in ([], ["--all"])]
     assert set(pages) == set((home / "reports").iterdir())
     assert all(page.stat().st_mode & 0o077 == 0 for page in pages)
+    keeper.forget("team/a b?")
+    assert not any(page.exists() for page in pages)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from windowkeeper.accounts.price import CACHE_READ, CACHE_WRITE, price
 from windowkeeper.accounts.prompts import ModelCall, prompts
+from windowkeeper.accounts.unmanaged import Unmanaged, let_go_by_host
 from windowkeeper.ledger import model_calls, records, usage
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
@@ -114,8 +115,13 @@ def account(db: Connection, home: Path, row: Row, layouts: Layouts) -> Account:
         return Account([], made, Savings(0, len(made), result_tokens=results, shortened_tokens=cut))
     back = usage.read_backs(db, home, row)
     read = {p.stored_as: p.tokens for p in parts if (p.call or p.number) in back}
-    again = usage.said_again(db, row) if row.kind == "followed" else {}
-    calls = prompts(layouts, model_calls.by_name(db, row.id), read | again | never_sent, back)
+    stored, only_ours, let_go = model_calls.by_name(db, row.id), read | never_sent, {}
+    if row.kind == "followed":
+        only_ours = usage.said_again(db, row) | only_ours
+        filed = zip(records.by_window(db, row), made, strict=True)
+        hosts_windows = {window_id for window_id, record in filed if record.strategy == "host"}
+        let_go = let_go_by_host(layouts, hosts_windows, stored.values())
+    calls = prompts(layouts, stored, Unmanaged(layouts.parts, only_ours, let_go), back)
     is_managed = bool(row.policy) or row.kind == "followed"
     billed = [call for call in calls if is_managed and call.stored.source != "history"]
     costs = [record.summary for record in made if record.summary]

@@ -31,6 +31,11 @@ class Call(NamedTuple):
     whole_tokens: int  # had it been sent with no management
     measured_tokens: int | None = None  # the provider's own count
 
+    def starts_like(self, earlier: Call) -> bool:
+        """Whether they went to one provider with one preamble, so that a cache could serve."""
+        is_one_format = earlier.format in (None, self.format)
+        return is_one_format and (earlier.preamble or "[]") == (self.preamble or "[]")
+
 
 _COLUMNS = ", ".join(Call._fields)
 _LATEST = (

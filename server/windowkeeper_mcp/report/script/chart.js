@@ -4,15 +4,22 @@ const MARGIN = { left: 44, right: 10, top: 16, bottom: 36 };
 const LABEL_WIDTH = 52; // pixels that a label needs
 const MOST_HEADROOM = 1.5; // one huge result must not flatten the rest
 
-const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 })
+  .format;
 const highest = (numbers) => numbers.reduce((most, number) => Math.max(most, number ?? 0), 1);
 
 const SERIES = [
-  ["unmanaged", "unmanaged_tokens", `with no management, up to ${brief(highest(moments.map((m) => m.unmanaged_tokens)))}`],
+  [
+    "unmanaged",
+    "unmanaged_tokens",
+    `with no management, up to ${brief(highest(moments.map((m) => m.unmanaged_tokens)))}`,
+  ],
   ["budget", "budget_tokens", "budget"],
   ["measured", "measured_tokens", "provider's count"],
   ["window", "tokens", facts.kind === "saved" ? "history" : "window"],
-].filter(([name, key]) => (name !== "unmanaged" || records.size) && moments.some((moment) => moment[key]));
+].filter(
+  ([name, key]) => (name !== "unmanaged" || records.size) && moments.some((moment) => moment[key]),
+);
 
 const cuts = moments
   .filter((moment) => moment.records.length)
@@ -50,7 +57,9 @@ function drawChart() {
     return svg("rect", { class: kind, x: x(first) - pitch / 2, y: top, width, height });
   };
   const abandoned = runsOf(moments, (moment) => moment.is_abandoned).filter((run) => run.key);
-  const presence = runsOf(moments, (moment) => view.presence?.[moment.index]).filter((run) => run.key);
+  const presence = runsOf(moments, (moment) => view.presence?.[moment.index]).filter(
+    (run) => run.key,
+  );
   const cursor = x(view.moment);
   fill(
     byId("chart"),
@@ -69,7 +78,10 @@ function drawChart() {
     presence.length && ["has", "had what you typed"],
   ];
   const sample = (name) => svg("svg", {}, svg("line", { class: name, x2: 18, y1: 4, y2: 4 }));
-  fill(byId("legend"), legend.map((key) => key && html("span.whole", sample(key[0]), key[1])));
+  fill(
+    byId("legend"),
+    legend.map((key) => key && html("span.whole", sample(key[0]), key[1])),
+  );
 }
 
 function axes({ left, right, bottom, most, x, y }) {
@@ -83,7 +95,9 @@ function axes({ left, right, bottom, most, x, y }) {
     ]),
     moments
       .filter((moment) => (moment.index + 1) % every === 0)
-      .map((moment) => svg("text", { x: x(moment), y: bottom + 30, "text-anchor": "middle" }, moment.name)),
+      .map((moment) =>
+        svg("text", { x: x(moment), y: bottom + 30, "text-anchor": "middle" }, moment.name),
+      ),
   ];
 }
 

@@ -46,7 +46,10 @@ function paged(things, render, size, start = 0) {
   };
   const later = (from) =>
     from < things.length &&
-    more(`${commas(things.length - from)} more`, () => [...page(from, from + size), later(from + size)]);
+    more(`${commas(things.length - from)} more`, () => [
+      ...page(from, from + size),
+      later(from + size),
+    ]);
   return [earlier(start), page(start, start + size), later(start + size)];
 }
 

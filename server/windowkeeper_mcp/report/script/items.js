@@ -42,7 +42,10 @@ function itemBody(item, form, pattern) {
 }
 
 function cutShort(text) {
-  return html("p.quiet", `${counted(text.charactersLeft, "more character")} did not fit this page.`);
+  return html(
+    "p.quiet",
+    `${counted(text.charactersLeft, "more character")} did not fit this page.`,
+  );
 }
 
 function fatesOf(lines) {

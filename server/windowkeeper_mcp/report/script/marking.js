@@ -63,11 +63,14 @@ function looseFinder(original) {
 /** Each line as `{text, start}`. With an excerpt it has a `fate` too, and what is `kept` of it. */
 function markedLines(original, excerpt) {
   let end = 0;
-  const lines = original.replace(/\n$/, "").split("\n").map((text) => {
-    const start = end;
-    end += text.length + 1;
-    return { text, start };
-  });
+  const lines = original
+    .replace(/\n$/, "")
+    .split("\n")
+    .map((text) => {
+      const start = end;
+      end += text.length + 1;
+      return { text, start };
+    });
   if (excerpt === undefined) return lines;
   const kept = keptCharacters(original, excerpt);
   for (const line of lines) {

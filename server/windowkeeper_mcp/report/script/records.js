@@ -22,7 +22,7 @@ function effectOf(change) {
 
 function placeOf(record) {
   if (facts.kind === "results") return `at result ${commas(record.iteration)}`;
-  if (!record.moment) return "on an abandoned branch, and never sent";
+  if (!record.moment) return "at the end of an abandoned branch";
   if (record.moment.source === "now") return "since the last call";
   return `before ${nameOf(record.moment)}${record.moment.is_abandoned ? ", later abandoned" : ""}`;
 }
@@ -53,9 +53,13 @@ function recordBody(record) {
       record.moment && button("link", "Show that window", () => showWindow(record.moment)),
     ),
     Object.entries(EFFECTS).map(([effect, heading]) =>
-      changeGroup(heading, changes.filter((change) => effectOf(change) === effect)),
+      changeGroup(
+        heading,
+        changes.filter((change) => effectOf(change) === effect),
+      ),
     ),
-    framing !== 0 && html("p.quiet", "Messages' own overhead: ", html("span.growth", signed(framing))),
+    framing !== 0 &&
+      html("p.quiet", "Messages' own overhead: ", html("span.growth", signed(framing))),
     isRecounted && html("p.quiet", `These come to ${signed(-saved)} by windowkeeper's own count.`),
     holdsOf(record),
   ];
@@ -79,7 +83,8 @@ function holdsOf(record) {
   });
   return [
     held.length > 0 && [html("h3", "Held"), html("ul", held)],
-    record.stood_down && html("p", "last-tool-result stood down: it alone kept the window over budget."),
+    record.stood_down &&
+      html("p", "last-tool-result stood down: it alone kept the window over budget."),
   ];
 }
 

@@ -1,6 +1,7 @@
 // "Why did it forget?": where a text came, when it left, why, and where else it is.
 
 const HITS_AT_ONCE = 8;
+const MOST_SOURCES = 4; // named in the answer
 const AROUND = 70; // characters on each side of what was found
 
 let found = null;
@@ -8,7 +9,10 @@ let found = null;
 /** Finds the query in any case, also as JSON would have escaped it. */
 function patternOf(query) {
   const escaped = JSON.stringify(query).slice(1, -1);
-  const ascii = escaped.replace(/[^\0-\x7f]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const ascii = escaped.replace(
+    /[^\0-\x7f]/g,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
   const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   return new RegExp(`(${[...new Set([query, escaped, ascii])].map(literal).join("|")})`, "i");
 }
@@ -17,7 +21,9 @@ function patternOf(query) {
 function hitIn(item, pattern) {
   const isItsId = pattern.test(item.call_id ?? "") && !pattern.test(item.text.start ?? "");
   const forms = new Set([WHOLE, ...item.changes.map((change) => change.after).filter(Boolean)]);
-  const having = [...forms].filter((form) => isItsId || pattern.test(textIn(item, form).start ?? ""));
+  const having = [...forms].filter(
+    (form) => isItsId || pattern.test(textIn(item, form).start ?? ""),
+  );
   return having.length > 0 && { item, having, has: (form) => having.includes(form) };
 }
 
@@ -34,7 +40,9 @@ const isThere = (hit, moment) => hit.has(formAt(hit.item, moment));
 function changeBefore(hit, moment) {
   const since = moments[moment.index - 1]?.stages ?? 0;
   const changes = hit.item.changes.filter(({ stage }) => since <= stage && stage < moment.stages);
-  return changes.findLast(({ before, after }) => hit.has(before) !== hit.has(after)) ?? changes.at(-1);
+  return (
+    changes.findLast(({ before, after }) => hit.has(before) !== hit.has(after)) ?? changes.at(-1)
+  );
 }
 
 function causeOf({ record, reason }) {
@@ -51,7 +59,9 @@ function cameAt({ iteration, kind }) {
 /** A marker names what it stands for, but the model does not see those lines. */
 function isOnlyNamed(hit, form) {
   if (!form || !hit.has(form)) return false;
-  const having = textIn(hit.item, form).start?.split("\n").filter((line) => found.pattern.test(line));
+  const having = textIn(hit.item, form)
+    .start?.split("\n")
+    .filter((line) => found.pattern.test(line));
   return having?.length > 0 && having.every((line) => MARKER.test(line));
 }
 
@@ -70,20 +80,23 @@ function trailOf(hit) {
     first: first.first,
     last: last.last,
   }));
-  return runs.filter((run) => run.key).map((run) => {
-    const change = changeBefore(hit, run.first);
-    const state = html(isThere(hit, run.first) ? "span.in" : "span.out", run.key);
-    const when = button("link", spanOf(run), () => showWindow(run.first));
-    const isBack = change?.record && growthOf(change) > 0;
-    const cause = isBack ? `, by record ${change.record.id}` : change && `; ${causeOf(change)}`;
-    return html("li", when, ": ", state, cause);
-  });
+  return runs
+    .filter((run) => run.key)
+    .map((run) => {
+      const change = changeBefore(hit, run.first);
+      const state = html(isThere(hit, run.first) ? "span.in" : "span.out", run.key);
+      const when = button("link", spanOf(run), () => showWindow(run.first));
+      const isBack = change?.record && growthOf(change) > 0;
+      const cause = isBack ? `, by record ${change.record.id}` : change && `; ${causeOf(change)}`;
+      return html("li", when, ": ", state, cause);
+    });
 }
 
 /** The latest time, up to the chosen moment, that a hit was lost, whether or not it was ever sent. */
 function lastLoss(hit) {
   const { item, has } = hit;
-  const isLoss = ({ stage, before, after }) => stage < view.moment.stages && has(before) && !has(after);
+  const isLoss = ({ stage, before, after }) =>
+    stage < view.moment.stages && has(before) && !has(after);
   return item.changes.findLast(isLoss);
 }
 
@@ -107,7 +120,9 @@ function hitCard(hit) {
     html("p", html("b", sourceOf(item)), gistOf(item), html("span.whole.came", cameAt(item))),
     snippetOf(hit, found.pattern),
     html("ul.trail", trailOf(hit)),
-    entry("original", form ? "What its excerpt kept and lost" : "All of it", () => itemBody(item, form, found.pattern)),
+    entry("original", form ? "What its excerpt kept and lost" : "All of it", () =>
+      itemBody(item, form, found.pattern),
+    ),
   );
 }
 
@@ -122,8 +137,12 @@ function answerFor(there, gone) {
   const first = found.hits.find((hit) => hit.item.iteration != null);
   const came = first && `It first came ${cameAt(first.item)} (${sourceOf(first.item)}). `;
   if (there.length) {
-    const source = (hit) => (isOnlyNamed(hit, formAt(hit.item, view.moment)) ? "marker" : sourceOf(hit.item));
-    const where = `${counted(there.length, "place")} (${[...new Set(there.map(source))].join(", ")})`;
+    const source = (hit) =>
+      isOnlyNamed(hit, formAt(hit.item, view.moment)) ? "marker" : sourceOf(hit.item);
+    const sources = [...new Set(there.map(source))];
+    const named =
+      sources.length > MOST_SOURCES ? [...sources.slice(0, MOST_SOURCES), "…"] : sources;
+    const where = `${counted(there.length, "place")} (${named.join(", ")})`;
     const others = gone.length > 0 && `It has left ${counted(gone.length, "other place")}.`;
     return html("p", html("b.in", `In ${placeSearched()}`), `, in ${where}. `, came, others);
   }
@@ -135,7 +154,13 @@ function answerFor(there, gone) {
   const how = loss.after === OUT ? "dropped" : "lost to an excerpt";
   const isUnseen = facts.kind !== "results" && !view.presence.includes(true);
   return [
-    html("p", verdict, came, `Its last copy was ${how}${when}: ${causeOf(loss)}.`, isUnseen && " No call had it."),
+    html(
+      "p",
+      verdict,
+      came,
+      `Its last copy was ${how}${when}: ${causeOf(loss)}.`,
+      isUnseen && " No call had it.",
+    ),
     loss.record && recordEntry(loss.record),
   ];
 }
@@ -144,13 +169,23 @@ function drawSearch() {
   if (!found) return [byId("answer"), byId("hits")].forEach((part) => fill(part));
   const there = found.hits.filter((hit) => isThere(hit, view.moment));
   // Notices are reworded at most cuts, and their earlier wordings would crowd out the rest.
-  const others = found.hits.filter((hit) => !isThere(hit, view.moment) && hit.item.kind !== "notice");
+  const others = found.hits.filter(
+    (hit) => !isThere(hit, view.moment) && hit.item.kind !== "notice",
+  );
   const gone = others.filter(lastLoss).sort((a, b) => lastLoss(b).stage - lastLoss(a).stage);
-  const unsearched = everything.filter(({ text }) => text.start === null || text.charactersLeft).length;
+  const unsearched = everything.filter(
+    ({ text }) => text.start === null || text.charactersLeft,
+  ).length;
   fill(
     byId("answer"),
-    found.hits.length ? answerFor(there, gone) : html("p", html("b", "Not found in this conversation.")),
-    unsearched > 0 && html("p.quiet", `${counted(unsearched, "text")} could not be searched in full: erased, or too long for this page.`),
+    found.hits.length
+      ? answerFor(there, gone)
+      : html("p", html("b", "Not found in this conversation.")),
+    unsearched > 0 &&
+      html(
+        "p.quiet",
+        `${counted(unsearched, "text")} could not be searched in full: erased, or too long for this page.`,
+      ),
   );
   const toCome = others.filter((hit) => !lastLoss(hit));
   fill(byId("hits"), paged([...there, ...gone, ...toCome], hitCard, HITS_AT_ONCE));

@@ -4,7 +4,8 @@ const MOST_SHARES = 6;
 
 function headingOf(moment) {
   if (facts.kind === "results") return "The results that the host was given";
-  if (moment.source === "now") return facts.kind === "saved" ? "The whole history" : "The window now";
+  if (moment.source === "now")
+    return facts.kind === "saved" ? "The whole history" : "The window now";
   return `${wasSent(moment) ? "What was sent at" : "The history before"} ${nameOf(moment)}`;
 }
 
@@ -15,11 +16,13 @@ function remarksOn(moment) {
     counted(moment.tokens, "token"),
     moment.budget_tokens && isKnown && ` of a budget of ${commas(moment.budget_tokens)}`,
     moment.measured_tokens && `; the provider counted ${commas(moment.measured_tokens)}`,
-    moment.unmanaged_tokens > moment.tokens && `; ${commas(moment.unmanaged_tokens)} with no management`,
+    moment.unmanaged_tokens > moment.tokens &&
+      `; ${commas(moment.unmanaged_tokens)} with no management`,
     ". ",
     !isKnown && "windowkeeper did not make this window, so the model may have been sent less. ",
     isKnown && moment.source === "now" && "No call is known to have been sent it. ",
-    facts.kind === "followed" && "The host added its own system prompt and tools. ",
+    facts.kind === "followed" &&
+      "The host added its system prompt and tools, and may lack the notice of a rewind. ",
     moment.is_abandoned && "The history was later rewound past this call.",
   ];
 }
@@ -31,13 +34,16 @@ function sharesOf(shown) {
   }
   const total = sum([...tokens.values()]) || 1;
   const largest = [...tokens].sort((a, b) => b[1] - a[1]).slice(0, MOST_SHARES);
-  const share = ([source, size]) => html("span", html("b", `${Math.round((100 * size) / total)}% `), source);
+  const share = ([source, size]) =>
+    html("span", html("b", `${Math.round((100 * size) / total)}% `), source);
   return html("p.shares", largest.map(share));
 }
 
 function drawWindow() {
   const { moment } = view;
-  const shown = everything.map((item) => [item, formAt(item, moment)]).filter(([, form]) => form != null);
+  const shown = everything
+    .map((item) => [item, formAt(item, moment)])
+    .filter(([, form]) => form != null);
   const render = ([item, form]) => {
     const whole = form !== WHOLE && html("span.quiet", ` of ${commas(item.text.tokens)}`);
     return itemEntry(item, form, [commas(tokensIn(item, form)), whole]);
