@@ -58,6 +58,14 @@ class Servers(ExitStack):
             time.sleep(0.05)
         sys.exit(f"{command} did not start")
 
+    def cpu_seconds(self, port):
+        fields = Path(f"/proc/{self.processes[port][0].pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_bytes(self, port):
+        status = Path(f"/proc/{self.processes[port][0].pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
     def bare(self):
         return self.start(sys.executable, HERE / "proxy_servers.py", "bare", "PORT", self.upstream)
 
@@ -213,21 +221,23 @@ def stall(servers, runs, args):
 def many(servers, runs, args):
     """Steps a second with 200 conversations at once, each from 20,000 tokens on, cuts included"""
     sessions = [Session(steps_from(runs, first)) for first in range(CONVERSATIONS)]
-    rounds = [[session.next_body(20_000) for _ in range(11)] for session in sessions]
+    rounds = [[session.next_body(20_000) for _ in range(9)] for session in sessions]
     for name, port in {"bare": servers.bare(), "ours": servers.ours(BUDGET)}.items():
         clients = [Client(port) for _ in rounds]
         with ThreadPoolExecutor(CONVERSATIONS) as pool:
             list(pool.map(Client.first_byte, clients, [bodies[0] for bodies in rounds]))
-            start = time.perf_counter()
+            start, worked = time.perf_counter(), servers.cpu_seconds(port)
             runs_on = pool.map(
                 lambda c, bodies: list(map(c.first_byte, bodies[1:])), clients, rounds
             )
             waits = [seconds for run in runs_on for seconds in run]
             rate = len(waits) / (time.perf_counter() - start)
-        status = Path(f"/proc/{servers.processes[port][0].pid}/status").read_text()
-        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
+        each = (servers.cpu_seconds(port) - worked) / len(waits)
         slowest = quantiles(waits, n=100)[-1]
-        print(f"  {name}: {rate:.0f} steps a second; 99% within {slowest:.2f} s; {peak:.0f} MB")
+        print(
+            f"  {name}: {rate:.0f} steps a second, at {each * 1e3:.1f} ms of CPU each; "
+            f"99% within {slowest:.2f} s; {servers.peak_bytes(port) / 1e6:.0f} MB"
+        )
 
 
 def main():
