@@ -11,7 +11,7 @@ import pytest
 
 from support import providers
 from support.chat import assistant, lines, spans, step, user
-from support.dialects import DIALECTS, texts
+from support.dialects import DIALECTS, Call, texts
 from support.stored import history, on_disk
 from support.upstream import PATHS, Answer
 from windowkeeper import PolicyError, WindowKeeper, count_tokens
@@ -54,6 +54,18 @@ def test_a_request_that_needs_no_edit_is_the_same_bytes(door, keeper):
         content = f'\ufeff {{"seed": 1E400, "top_p":1.10, "messages" : [ {messages} ] }}\n'.encode()
         assert door.post(content, id="c").content == content
     assert keeper.export("c") == [user("Grü/ß 🌍"), assistant("Hi."), user("Grü/ß 🌍")]
+
+
+@pytest.mark.parametrize("format", PATHS)
+def test_a_run_within_the_budget_is_never_respelt(client, format):
+    dialect = DIALECTS[format]
+    said = dialect.user("Weigh.")
+    for _ in range(3):
+        call = Call("weigh", f"call_{len(said)}")
+        said += dialect.step("Now.", [call]) + dialect.results([(call, "7 kg")], "Go on.")
+        body = dialect.request(said, "Be brief.", [("weigh", "Weighs.")])
+        content = json.dumps(body, indent=3).encode()
+        assert client.post(content, format).content == content
 
 
 def test_an_edit_leaves_the_other_fields_their_bytes(client):

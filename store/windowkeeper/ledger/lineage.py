@@ -51,8 +51,3 @@ def first_digest(db: Connection, row: Row) -> bytes:
 def preamble_texts(db: Connection, row: Row) -> list[str]:
     query = "SELECT body FROM preambles WHERE id IN (SELECT value FROM json_each(?))"
     return [text for (text,) in db.execute(query, [row.preamble or "[]"])]
-
-
-def rename(db: Connection, row: Row, name: str) -> None:
-    update = "UPDATE conversations SET name = ?, version = version + 1 WHERE id = ?"
-    db.execute(update, [name, row.id])

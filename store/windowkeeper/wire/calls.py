@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass
 from itertools import count
-from operator import attrgetter
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -73,6 +72,7 @@ class Managed:
     conversation: str
     prepared: Prepared
     whole_tokens: int
+    is_cut: bool
     request: httpx2.Request  # the one to send
 
 
@@ -143,8 +143,8 @@ class Calls:
         if last and last.meter.reading().was_too_long:
             self._lower(name, last.model, last.tokens, UNKNOWN_SHARE)
         policy = self._lowered.get((name, call.model)) or self._policy
-        usage = last.usage if last else None
-        request = Request(call.read.body.request, call.format.name, usage, call.sender.origin)
+        usage, origin = last.usage if last else None, call.sender.origin_of(name)
+        request = Request(call.read.body.request, call.format.name, usage, origin)
         prepared = self._prepare(
             name,
             request,
@@ -153,22 +153,31 @@ class Calls:
             may_rewind=name == call.sender.conversation,
         )
         row, window = self._store.snapshot(name)
-        whole = (
-            (row.history_tokens + window.preamble.tokens) * prepared.tokens // max(1, window.size)
+        rate = prepared.tokens / max(1, window.size)  # the provider's tokens for each of ours
+        whole = round(rate * (row.history_tokens + window.preamble.tokens))
+        return Managed(
+            call, name, prepared, whole, _is_cut(prepared, policy), _edited(call, prepared)
         )
-        return Managed(call, name, prepared, whole, _edited(call, prepared))
+
+
+def _is_cut(prepared: Prepared, policy: Policy) -> bool:
+    """Folding a new result's repetition makes a record too, but is no cut."""
+    record = prepared.record
+    if not record or record.tokens_after >= record.tokens_before:
+        return False
+    is_over = record.tokens_before > (policy.budget_tokens or record.tokens_before)
+    return is_over or record.removed_message_count > 0
 
 
 def _edited(call: Call, prepared: Prepared) -> httpx2.Request:
     body, taken, given = call.read.body, call.read.taken, call.given
     sent: list[Message] | str = prepared.request[call.format.messages_key]
-    if not isinstance(sent, list):  # a bare text that needed no edit
+    # One with a lone surrogate is not its original, since providers refuse those.
+    originals = [one.original for one in taken]
+    if not isinstance(sent, list) or sent == originals:  # a bare text stays one unless it is edited
         return given
-    # A message with a lone surrogate is not its original: providers refuse those.
-    places = dict(zip(map(id, map(attrgetter("original"), taken)), count()))
+    places = dict(zip(map(id, originals), count()))
     messages: list[Message | int] = [places.get(id(message), message) for message in sent]
-    if messages == list(range(len(taken))):
-        return given
     content = body.with_messages(messages if call.read.is_one_to_one else sent)
     stale = (b"content-length", b"content-encoding")
     headers = [pair for pair in given.headers.raw if pair[0].lower() not in stale]

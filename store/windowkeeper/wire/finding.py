@@ -83,7 +83,8 @@ class Finder:
                 return self._extended(db) or lineage.new_id(db, self._prefix(self._digests[0]))
         with self._store.writing() as db:
             prefix = self._prefix(lineage.first_digest(db, row))
-            lineage.rename(db, row, lineage.new_id(db, prefix))
+            origin = self._sender.origin_of(name := lineage.new_id(db, prefix))
+            conversations.update(db, row, name=name, session=origin.session, agent=origin.agent)
         return row.name
 
     def own_conversation(self) -> str | None:

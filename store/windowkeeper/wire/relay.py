@@ -127,7 +127,11 @@ class Relay:
     def _watched(self, managed: Managed, reply: httpx2.Response) -> httpx2.Response:
         reply.stream = Metered(reply.stream, self._calls.meter(managed, reply))
         with self._counting:
-            self.tally.add(managed.conversation, managed.prepared, managed.whole_tokens)
+            self.tally.conversations.add(managed.conversation)
+            self.tally.managed += 1
+            self.tally.cuts += managed.is_cut
+            self.tally.sent_tokens += managed.prepared.tokens
+            self.tally.whole_tokens += managed.whole_tokens
         return reply
 
 

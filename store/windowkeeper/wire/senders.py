@@ -39,6 +39,13 @@ class Sender:
     account: bytes  # a digest of its API key
     origin: Origin
 
+    def origin_of(self, name: str) -> Origin:
+        """An aside is stored as a subagent, so that it is listed and erased with its parent."""
+        if self.conversation in (None, name):
+            return self.origin
+        session = self.origin.session or self.conversation
+        return Origin(self.origin.host, session=session, agent=name.rpartition(":")[2])
+
     def with_session_in(self, body: Mapping[str, Any]) -> Sender:
         """Gemini CLI under a Google login names its session in the body."""
         session = body.get("session_id") if "contents" in body else None
@@ -54,6 +61,8 @@ def sender_of(request: httpx2.Request) -> Sender:
     if named := next((named for named in SESSION_HEADERS if headers.get(named.session)), None):
         session, agent = headers[named.session], headers.get(named.agent)
         origin = Origin(named.host, session=session, agent=None if agent == session else agent)
+        if conversation:  # the caller may divide one session among several ids
+            origin = Origin(named.host)
         conversation = conversation or _id_of(origin)
     elif (ours := _SESSIONS_ID.fullmatch(conversation or "")) and ours[1] in HOSTS:
         origin = Origin(ours[1], session=ours[2])
