@@ -86,6 +86,16 @@ def test_a_script_may_give_a_hosts_id_but_only_a_random_one_in_part(keeper, impo
         meant_for_change(keeper, "session-1", "forget")
 
 
+def test_forget_run_twice_spares_a_longer_id_and_takes_a_session_as_listed(keeper, imported):
+    imported(ONE)
+    for name in ("chat-1", "chat-10"):
+        keeper.append_messages(name, [user("Hi.")])
+    run("forget", "chat-1")
+    run("forget", "chat-1", exit_code=1)
+    run("forget", ONE[:8])
+    assert listed() == ["chat-10"]
+
+
 def test_a_person_is_asked_before_a_prefix_changes_anything(keeper, monkeypatch):
     keeper.append_messages("chat-10", [user("Ten.")])
     answers = iter(["y", ""])

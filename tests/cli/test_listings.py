@@ -122,7 +122,9 @@ def test_forget_erases_one_conversation_or_the_idle_ones(keeper, home):
     assert run("forget", "--older-than", "9").stdout == "Forgot 1 conversation.\n"
     assert [c["conversation"] for c in parsed("list", "--json")] == ["kept"]
     assert [r["conversation"] for r in parsed("records", "--json")] == ["kept"]
-    assert [entry.name for entry in home.iterdir() if entry.name.isdecimal()] == ["3"]
+    assert [entry for entry in home.iterdir() if entry.name.isdecimal()] == [
+        keeper.folder_of("kept")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,9 @@ def test_a_bound_model_has_its_own_conversation_and_nothing_of_any_other():
             refusal(session, "list_conversations"),
         ]
         assert not any("chat-10" in text or "secret" in text for text in refusals)
+        absent = theirs.replace(".txt", "0.txt")
+        missing = refusal(session, "read_elided", path=absent)
+        assert missing.replace(absent, theirs) == refusal(session, "read_elided", path=theirs)
 
         assert wait(client.list_prompts).prompts == []
         with pytest.raises(MCPError, match="prompts: none"):
