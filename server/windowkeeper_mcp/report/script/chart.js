@@ -24,8 +24,10 @@ const SERIES = [
 const cuts = moments
   .filter((moment) => moment.records.length)
   .map((moment) => {
-    const [before, after] = [moment.records[0].tokens_before, moment.records.at(-1).tokens_after];
-    return { moment, before, after, depth: before - after };
+    // Results may have come between its records, so their own depths are added up.
+    const depth = sum(moment.records.map((record) => record.tokens_before - record.tokens_after));
+    const after = moment.records.at(-1).tokens_after;
+    return { moment, before: after + depth, after, depth };
   })
   .filter((cut) => cut.depth > 0);
 

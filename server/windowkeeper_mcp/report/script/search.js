@@ -92,7 +92,7 @@ function trailOf(hit) {
     });
 }
 
-/** The latest time, up to the chosen moment, that a hit was lost, whether or not it was ever sent. */
+/** The latest change, up to the chosen moment, that lost a hit. It may never have been sent. */
 function lastLoss(hit) {
   const { item, has } = hit;
   const isLoss = ({ stage, before, after }) =>
