@@ -118,6 +118,13 @@ def test_twins_show_once_and_subagents_are_folded(imported, home):
     assert [hit["conversation"] for hit in parsed("search", "the file", "--json")] == [saved]
 
 
+def test_a_side_call_is_folded_under_the_callers_own_id(keeper):
+    keeper.append_messages("ticket", [user("Refund it.")])
+    keeper.follow_window("ticket:side", [user("Title it.")], Origin(session="ticket", agent="side"))
+    assert [(one.conversation, one.subagents) for one in keeper.list_sessions()] == [("ticket", 1)]
+    assert keeper.conversation_meant("tick") == "ticket"
+
+
 def test_two_sessions_that_say_the_same_are_both_found(imported):
     names = {imported(ONE), imported(OTHER)}
     assert {hit["conversation"] for hit in parsed("search", "the build", "--json")} == names

@@ -92,7 +92,7 @@ class Brief(NamedTuple):
     @property
     def family(self) -> tuple[str | None, ...]:
         """What a session's conversations share, its subagents' too."""
-        return (self.host, self.session) if self.session else (self.name,)
+        return self.host, self.session or self.name
 
 
 # A saved session was last active when its last message was said, and not when it was imported.
