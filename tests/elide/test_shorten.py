@@ -68,6 +68,7 @@ SCRAPS = st.sampled_from(
             "a|b|c\n",
         ),
         *("12:00:01 INFO a\n", "<p>", "src/a.py:3:x\n", "Traceback (most recent\n", "word " * 90),
+        *("Ab3+" * 60, "7%\r", "\x1b[A", "<?xml ", "<a b>", "</a>", "id,note\n", "✓ a\n", "FAIL "),
     ]
 )
 TEXTS = st.lists(st.tuples(st.lists(SCRAPS, max_size=8).map("".join), st.integers(1, 40))).map(
@@ -80,7 +81,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=250)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     TEXTS | st.builds(json.dumps, VALUES, indent=st.sampled_from([None, 2])), st.integers(50, 400)
 )

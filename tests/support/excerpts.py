@@ -2,8 +2,8 @@
 
 import re
 
-from support.chat import MARKER
-from windowkeeper import count_tokens, lay_out, shorten
+from support.chat import MARKER, step, user
+from windowkeeper import Origin, count_tokens, lay_out, shorten
 
 PATH = "/home/ada/.windowkeeper/12/17.txt"
 
@@ -41,3 +41,30 @@ def excerpt_of(text, tokens=400, **options):
     assert count_tokens(excerpt) <= tokens < count_tokens(text)
     assert_faithful(text, excerpt)
     return excerpt
+
+
+def in_window(keeper, text, tokens, tool, arguments):
+    keeper.append_messages("c", [user("Have a look."), *step(tool, text, **arguments)])
+    keeper.compact_window("c", budget_tokens=tokens)
+    return keeper.get_window("c").messages[-1]["content"]
+
+
+def behind_wrap(keeper, text, tokens, tool, arguments):
+    return keeper.shorten_result("c", tool, arguments, text, tokens)
+
+
+def in_plugin(keeper, text, tokens, tool, arguments):
+    call = {"type": "tool_use", "id": "toolu_1", "name": tool, "input": arguments}
+    result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": text}
+    messages = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    limit = tokens if count_tokens(text) > tokens else None
+    shorter = keeper.admit_result("c", messages, Origin("claude-code"), preview_tokens=limit)
+    return shorter["content"][0]["content"] if shorter else text
+
+
+def through(door, keeper, text, tokens, tool="bash", **arguments):
+    """What a model is shown of a new result, by one of `DOORS`."""
+    return door(keeper, text, tokens, tool, arguments or {"command": "./run"})
+
+
+DOORS = [in_window, behind_wrap, in_plugin]

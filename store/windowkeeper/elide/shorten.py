@@ -63,7 +63,7 @@ def shorten(
 
 def _start(outline: Outline, room: int) -> bytes:
     kept = bisect_right(list(accumulate(outline.tokens)), room)
-    kept = min(outline.companions.get(kept, [kept])) or kept  # back to the start of its record
+    kept = min([kept, *outline.companions.get(kept, ())]) or kept  # back to the start of its record
     return b"\1" * kept + bytes(len(outline) - kept)
 
 

@@ -78,10 +78,9 @@ class Units:
         return shape.kind
 
     def tie(self, units: Sequence[int]) -> None:
-        """Makes these stay or leave together."""
-        for unit in units:
-            others = self.companions.get(unit)
-            self.companions[unit] = [*others, *units] if others else units
+        """Makes these stay or leave together: each needs the first, and the one after it."""
+        for unit, following in zip(units, [*units[1:], units[0]], strict=True):
+            self.companions[unit] = [*self.companions.get(unit, ()), units[0], following]
 
     def add_enormous(self, line: str, parent: int = -1) -> str:
         """Adds a line in pieces: the lines or records inside it, or else its sentences."""

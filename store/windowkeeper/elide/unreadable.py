@@ -29,7 +29,7 @@ _RETURN = re.compile(r"\r(?!\r*+\n)|\x08++|\x1b\[\d*[DG]|(?P<up>\x1b(?:\[\d*[AF]
 _MOVE = re.compile(rf"{_RETURN.pattern}|(?P<feed>\n)")
 # The same in a JSON string, whose quotes are then like the ends of lines.
 _ESCAPED_MOVE = re.compile(
-    r"\\r(?!(?:\\r)*+\\n)|(?:\\b)++|\\u001[bB]\[\d*[DG]|(?P<up>\\u001[bB]\[\d*[AF])"
+    r'\\r(?!(?:\\r)*+(?:\\n|"))|(?:\\b)++|\\u001[bB]\[\d*[DG]|(?P<up>\\u001[bB]\[\d*[AF])'
     r'|(?P<feed>\\n|")|(?P<other>\\.)'
 )
 _CONTROL = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;?]*[A-Za-z]|\\u[0-9a-f]{4}|\\[rnb]")

@@ -63,5 +63,5 @@ def _excerpt(window: Window, result: Piece, limit: Limit) -> Edit:
 def _is_report(result: Piece) -> bool:
     """A saved log or report is read for its failures, and not to be edited."""
     outline = result.outline
-    has_passes = outline.weights.count(PASSING) > len(outline) / 4
-    return has_passes or (outline.kind == "log" and is_log(outline.texts))
+    has_passes = outline.weights.count(PASSING) > len(outline) / 10
+    return outline.kind == "log" and (has_passes or is_log(outline.texts))

@@ -33,6 +33,6 @@ def shape_of(lines: Sequence[str]) -> Shape:
     if len(lines) < 4 and sum(map(len, lines)) < WHOLE_RECORD // 2:  # as most results are
         return Shape("text", list(map(trouble_rating, lines)), [-1] * len(lines))
     if bare := code.unnumbered(lines):
-        rated = tables.csv_shape(lines) or code.shape(bare) or logs.shape(bare)
+        rated = tables.csv_shape(lines) or code.shape(bare) or logs.saved_shape(bare)
         return rated or code.file_shape(bare)
     return next((s for kind in KINDS if (s := kind(lines))), None) or plain.shape(lines)

@@ -57,8 +57,9 @@ class Findings:
         for index in troubles:
             self._raise(index, NOTABLE)
         self._rate_alarms(alarms)
-        for index in self.passing:
-            self.weights[index] = PASSING if alarms or self._odd else NOISE
+        if alarms or (names_tests and self._odd):
+            for index in self.passing:
+                self.weights[index] = PASSING
         for index in signs.lines_with(("] ", " -> ")):
             if _NEW_COMMIT.match(lines[index].lstrip()) or _NEW_COMMIT.match(self._bare[index]):
                 self.weights[index] = FOREMOST

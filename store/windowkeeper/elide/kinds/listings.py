@@ -25,7 +25,7 @@ def shape(lines: Sequence[str]) -> Shape | None:
     entries = share(_ENTRY, lines)
     if share(_HIT, lines) + entries + (entries and share(_GROUPED_HIT, lines)) < 0.6:
         return None
-    weights, parents = [], parents_by_indent(lines, " \t\xa0│├└─|`-")
+    weights, parents = [], parents_by_indent(lines)
     others = []
     files: set[str] = set()
     heading = -1

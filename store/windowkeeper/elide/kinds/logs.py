@@ -7,7 +7,15 @@ from collections.abc import Sequence
 
 from windowkeeper.elide.kinds.failures import Findings
 from windowkeeper.elide.kinds.prefixes import unprefixed
-from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, VITAL, Shape, parents_by_indent, share
+from windowkeeper.elide.kinds.shape import (
+    NOTABLE,
+    PASSING,
+    PLAIN,
+    VITAL,
+    Shape,
+    parents_by_indent,
+    share,
+)
 from windowkeeper.elide.kinds.signs import ERROR_WORDS
 
 ENDING = 3
@@ -45,6 +53,14 @@ def is_log(lines: Sequence[str]) -> bool:
 
 def shape(lines: Sequence[str]) -> Shape | None:
     return _log(lines, unprefixed(lines)) if is_log(lines) else None
+
+
+def saved_shape(lines: Sequence[str]) -> Shape | None:
+    """A file may quote an error, so it is a log only if that is what most of it is."""
+    if is_log(lines):
+        return _log(lines, unprefixed(lines))
+    report = report_shape(lines)
+    return report if report and report.weights.count(PASSING) > len(lines) / 10 else None
 
 
 def _log(lines: Sequence[str], bodies: Sequence[str]) -> Shape:

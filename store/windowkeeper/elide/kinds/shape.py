@@ -21,6 +21,8 @@ FOREMOST = 30.0  # the first error, or the hash of a new commit
 WHOLE_RECORD = 400  # characters; a larger record may be shown in part, with its id
 SAMPLE = 60  # lines that decide the kind
 
+_BRANCH = re.compile(r"[\s│|]*[├└|`+\\][─-]{1,3}┬? ")  # of a tree that is drawn
+
 
 @dataclass(slots=True)
 class Shape:
@@ -36,17 +38,19 @@ def share(pattern: re.Pattern[str], lines: Sequence[str]) -> float:
     return sum(map(bool, map(pattern.match, sample))) / max(1, len(sample))
 
 
-def parents_by_indent(lines: Sequence[str], margin: str | None = None) -> list[int]:
-    """For each line, the nearest earlier one that is indented less, by spaces or by `margin`."""
+def parents_by_indent(lines: Sequence[str]) -> list[int]:
+    """For each line, the nearest earlier one that is indented less, or drawn as its parent."""
     parents = []
     above: list[tuple[int, int]] = []
     for index, line in enumerate(lines):
-        body = line.lstrip(margin)
+        body = line.lstrip()
         if not body:
             parents.append(-1)
             continue
         # A YAML list item may stand in its key's column.
         indent = len(line) - len(body) + body.startswith("- ")
+        if body[0] in "│├└|`+\\" and (branch := _BRANCH.match(line)):
+            indent = branch.end()
         while above and above[-1][0] >= indent:
             above.pop()
         parents.append(above[-1][1] if above else -1)

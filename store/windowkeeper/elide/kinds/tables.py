@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from windowkeeper.elide.kinds.failures import Findings
 from windowkeeper.elide.kinds.oddness import odd_rows
-from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SAMPLE, VITAL, Shape
+from windowkeeper.elide.kinds.shape import NOTABLE, PLAIN, SAMPLE, VITAL, Shape, parents_by_indent
 from windowkeeper.elide.kinds.signs import Signs
 
 SEPARATORS = [re.compile(p) for p in (r"\|", r"(?<=\S)\t", r",(?! )", ";", r"(?<=\S) {2,}")]
@@ -44,6 +44,10 @@ def shape(lines: Sequence[str]) -> Shape | None:
             # It may be a program's output in columns, with a failure between the rows.
             found = Findings(lines, lines, names_tests=False).weights
             table.weights = list(map(max, found, table.weights))
+            for index, parent in enumerate(parents_by_indent(lines)):
+                is_aligned_right = lines[index].lstrip()[:1].isdigit()
+                if parent >= 0 and not is_aligned_right and not table.records:
+                    table.parents[index] = parent
             return table
     return None
 
