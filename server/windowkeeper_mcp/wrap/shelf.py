@@ -39,9 +39,9 @@ class Shelf:
     def cut(
         self, server: str, tool: str, arguments: object, result: Json, fields: list[str] | None
     ) -> bool:
-        """Cuts a result in place, if it is over the limit. Says whether it was."""
+        """Cuts a result in place, if it is over the limit or partly unreadable. Says if it was."""
         sized, views = cache(measure), results.views(result)
-        if all(sized(view).within(self._limit) for view in views):
+        if all(results.can_stay(view, self._limit, sized) for view in views):
             return False
         keeper = self._open(server)
         if keeper.is_read_back(tool, arguments):  # a wrapped file server may reach the originals

@@ -61,7 +61,7 @@ class Wrapper:
     def from_server(self, line: bytes) -> None:
         if not line.endswith(b"\n"):
             self.finish()  # a reply sent after a dying server's half line would be joined to it
-        if len(line) <= self._small and b'"tools"' not in line:
+        if not self._may_be_cut(line) and b'"tools"' not in line:
             self.traffic.server_said(line)
             self._send(line)
             return
@@ -112,8 +112,11 @@ class Wrapper:
         return changed
 
     def _may_be_bulky(self, tool: str, result: Json) -> bool:
-        size = max(len(json.dumps(view)) for view in results.views(result))
-        return size > self._small and not self._is_exempt(tool)
+        views = (json.dumps(view).encode() for view in results.views(result))
+        return any(map(self._may_be_cut, views)) and not self._is_exempt(tool)
+
+    def _may_be_cut(self, encoded: bytes) -> bool:
+        return len(encoded) > self._small or results.may_be_unreadable(encoded)
 
     def _cut_results(self) -> None:
         while True:
