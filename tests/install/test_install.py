@@ -331,9 +331,9 @@ def test_a_wait_that_the_user_chose_stays():
 )
 def test_only_on_request_does_the_home_join_geminis_workspace(context, home):
     path = seed("gemini", text := f'{{{context}"mcpServers": {{}}}}')
-    run("install", "gemini")
+    assert "read_file needs --file-tools" in run("install", "gemini")
     assert "includeDirectories" not in path.read_text().replace(context, "")
-    run("install", "gemini", "--file-tools")
+    assert "read_file needs" not in run("install", "gemini", "--file-tools")
     assert "Nothing to change" in run("install", "gemini", "--file-tools")
     assert json.loads(path.read_text())["context"]["includeDirectories"][0] == str(home)
     run("uninstall", "gemini")

@@ -54,7 +54,7 @@ def replay(paths: Sequence[Path], as_json: bool, **options: Any) -> None:
     unknown: Counter[str] = Counter()
     if not paths and len(files) > LATEST:
         sources.warn(
-            f"Taking the {LATEST} latest of {len(files):,} sessions. Name a folder for more."
+            f"Taking the {LATEST} latest of {len(files):,} sessions. For more, give a folder."
         )
         files = files[-LATEST:]
 

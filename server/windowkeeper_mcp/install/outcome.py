@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from windowkeeper_mcp.install.config_file import ConfigFile
-from windowkeeper_mcp.install.register import entries, is_wrapped, wrappable
+from windowkeeper_mcp.install.register import entries, is_wrapped, registered_home, wrappable
 from windowkeeper_mcp.install.settings import NAME
 from windowkeeper_mcp.install.table import Host
 
@@ -16,7 +16,11 @@ CLAUDE_CODE = [
 
 
 def outcome(name: str, host: Host, config: ConfigFile) -> list[str]:
-    servers = entries(config, host)
+    servers = {
+        server: entry
+        for server, entry in entries(config, host).items()
+        if not host.settings.obstacle(config, server)
+    }
     wrapped = ", ".join(server for server, entry in servers.items() if is_wrapped(entry))
     unwrapped = ", ".join(server for server, entry in servers.items() if wrappable(entry))
     if obstacle := host.settings.obstacle(config, NAME):
@@ -27,9 +31,10 @@ def outcome(name: str, host: Host, config: ConfigFile) -> list[str]:
     gained = "tools to search stored conversations and read what a marker left out"
     if wrapped:
         gained = f"bulky results of {wrapped} are shortened, and there are {gained}"
-    missed = f"{host.title}'s window and the results of its own tools stay as they are"
+    missed = [f"{host.title}'s window and the results of its own tools stay as they are."]
     if unwrapped:
-        missed += f". So do the results of {unwrapped}"
+        missed.append(f"So do the results of {unwrapped}.")
+    missed += host.settings.shortfalls(config, registered_home(config, host))
     if host.program:
         step = (
             f"restart it with `windowkeeper run -- {host.program}` to have its whole window managed"
@@ -38,4 +43,4 @@ def outcome(name: str, host: Host, config: ConfigFile) -> list[str]:
         step = f"run `windowkeeper install {name} --wrap`, and restart {host.title}"
     else:
         step = f"restart {host.title}. `windowkeeper doctor {name}` checks that its servers start"
-    return [f"Gained: {gained}.", f"Not gained: {missed}.", f"Next: {step}."]
+    return [f"Gained: {gained}.", f"Not gained: {' '.join(missed)}", f"Next: {step}."]

@@ -24,6 +24,10 @@ class Settings:
     def remove(self, config: ConfigFile, home: Path) -> Iterator[str]:
         yield from ()
 
+    def shortfalls(self, config: ConfigFile, home: Path) -> Iterator[str]:
+        """What these settings leave the user without."""
+        yield from ()
+
     def obstacle(self, config: ConfigFile, server: str) -> str | None:
         """Why the host will not start this server."""
         match config.servers().get(server):
@@ -86,6 +90,10 @@ class GeminiSettings(Settings):
                 if len(included) == 1:
                     delete_unless_commented(document, self.FOLDERS[: 2 if others else 1])
                 yield f"Took {home} out of its workspace."
+
+    def shortfalls(self, config: ConfigFile, home: Path) -> Iterator[str]:
+        if str(home) not in _names(config.document.value().get("context"), "includeDirectories"):
+            yield "Markers are read with read_elided, since its read_file needs --file-tools."
 
     def obstacle(self, config: ConfigFile, server: str) -> str | None:
         lists = config.document.value().get("mcp")
