@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from windowkeeper.calls import names
@@ -184,5 +185,6 @@ def file_name(path: str) -> str:
     return _steps(path)[-1]
 
 
-def _steps(path: str) -> list[str]:
-    return re.split(r"[/\\:]", path.removeprefix("./"))
+@lru_cache(maxsize=1 << 10)
+def _steps(path: str) -> tuple[str, ...]:
+    return tuple(re.split(r"[/\\:]", path.removeprefix("./")))

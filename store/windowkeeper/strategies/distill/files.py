@@ -32,16 +32,14 @@ class Files:
             own = action.read + action.changed
             text = "" if piece.by_model else self._window.arguments_of(piece) + piece.part.text
             is_one_file = len(own) == 1
-            self._later[piece] = [
-                call
-                for call in self.changes
-                if call.number > (piece.call or piece.number)
-                and any(
-                    any(same_file(path, other) for other in own)
-                    or (not is_one_file and file_name(path) in text)
-                    for path in call.action.changed
-                )
-            ]
+            later = [call for call in self.changes if call.number > (piece.call or piece.number)]
+            shown = {
+                path
+                for path in {path for call in later for path in call.action.changed}
+                if any(same_file(path, other) for other in own)
+                or (not is_one_file and file_name(path) in text)
+            }
+            self._later[piece] = [c for c in later if not shown.isdisjoint(c.action.changed)]
         return self._later[piece]
 
     def outdated(self, result: Piece) -> tuple[int, ...] | None:
