@@ -178,13 +178,21 @@ class ResponsesRun(Run):
         self.send()
         self.history += self.dialect.screenshot(png(64, 64))
 
+    def run_script(self):
+        self.send()
+        *started, last = self.dialect.script(self.text(), self.text(), self.text())
+        self.history += started
+        if self.pick(False, True):
+            self.work()
+        self.history.append(last)
+
     def compact_remotely(self):
         self.history.append({"type": "compaction_trigger"})
         self.send()
         self.history.pop()
 
     episodes = (load_tool, get_task, refer_to_calls, refer_to_output, use_computer)
-    episodes += (compact_remotely,)
+    episodes += (run_script, compact_remotely)
 
 
 class GeminiRun(Run):

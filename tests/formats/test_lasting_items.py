@@ -124,6 +124,32 @@ def test_a_valid_history_comes_back_equal(keeper, history):
     assert window_of(keeper, CLAUDE, history) == history
 
 
+def test_a_custom_tool_may_answer_more_than_once(keeper):
+    history = OPENAI.user("Go.") + OPENAI.script("Started.", "Half done.", "42")
+    assert window_of(keeper, OPENAI, history) == history
+
+
+@every_cut
+@pytest.mark.parametrize(
+    "first_output", ["ok", CLAUDE.load_tool("t"), [CLAUDE.source("text", "A")]]
+)
+@pytest.mark.parametrize("named", [{}, {"thinking": "manual"}], ids=["default", "manual"])
+def test_a_turn_that_only_opens_with_thinking_still_does(keeper, policy, first_output, named):
+    request = CLAUDE.user("Go.")
+    first = CLAUDE.exchange("find", first_output, providers.sign(request, "s"))
+    keeper.append_messages("c", request + first + CLAUDE.work(*"abcdefghijkl"))
+    assert keeper.compact_window("c", **policy, **named).record.removed_message_count
+    window = keeper.get_window("c").messages
+    assert providers.faults("anthropic", window, "manual") == []
+    assert named or providers.faults("anthropic", window, "prefix_checked") == []
+
+
+def test_long_thinking_is_not_held_unless_it_is_known_to_be_manual(keeper):
+    first = CLAUDE.exchange("find", "ok", "s" * 9000)
+    history = CLAUDE.user("Go.") + first + CLAUDE.work("a")
+    assert first[0] not in window_of(keeper, CLAUDE, history, budget_tokens=1500)
+
+
 def test_only_the_reminder_that_is_still_shown_is_counted(keeper):
     reminder, plain, reminded = (
         CLAUDE.reminder(lines("mind")),

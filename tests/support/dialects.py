@@ -148,6 +148,12 @@ class Responses(Dialect):
             {"type": "tool_search_output", **own, "tools": [self.tool(tool, "")]},
         ]
 
+    def script(self, *outputs):
+        """A custom tool's call, with an output for each thing that it reported."""
+        own = {"call_id": f"call_{next(_numbers)}"}
+        said = [{"type": "custom_tool_call_output", **own, "output": text} for text in outputs]
+        return [{"type": "custom_tool_call", **own, "name": "exec", "input": "run()"}, *said]
+
     def task(self, text):
         """As Codex hands work to a thread: an output that answers no call."""
         return [{"type": "function_call_output", "name": "create_thread", "output": text}]

@@ -109,6 +109,8 @@ def _responses(items):
         if kind.endswith("_output"):
             if call_id in waiting:
                 waiting.remove(call_id)
+            elif kind == "custom_tool_call_output" and call_id in map(_custom_call, items[:i]):
+                pass  # such a call may have several
             elif call_id or not (item.get("name") or item.get("execution") == "server"):
                 yield f"{i}: no call for this output"
             if kind == "computer_call_output" and not isinstance(item["output"], dict):
@@ -141,6 +143,10 @@ def _stored_item(item):
         "fc": {"type": "function_call", "call_id": call_id},
         "fco": {"type": "function_call_output", "call_id": call_id},
     }.get(prefix, item)
+
+
+def _custom_call(item):
+    return item.get("type") == "custom_tool_call" and item["call_id"]
 
 
 def _is_unloaded(tool, loaded):

@@ -84,6 +84,13 @@ def test_only_the_models_own_iterations_are_the_prompt(keeper, last, tokens):
     assert appended.tokens == tokens
 
 
+@pytest.mark.parametrize(("searches", "is_taken"), [(0, True), (3, False)])
+def test_a_sum_over_the_providers_own_tool_calls_is_no_report(keeper, searches, is_taken):
+    usage = Anthropic().usage(90_000) | {"server_tool_use": {"web_search_requests": searches}}
+    appended = keeper.append_messages("c", Anthropic().user("Go."), format="anthropic", usage=usage)
+    assert (appended.tokens == 90_000) == is_taken
+
+
 @dataclass
 class RunUsage:
     """Has the fields of the OpenAI Agents SDK's `Usage`, which adds up all the calls of a run."""

@@ -82,6 +82,8 @@ class Anthropic(Format):
                 entries = (entry for entry in reversed(iterations) if isinstance(entry, dict))
                 own = (entry for entry in entries if entry.get("type", "message") in OWN_ITERATIONS)
                 usage = next(own, usage)
+            case {"server_tool_use": dict(uses)} if any(uses.values()):
+                return 0  # it adds up the prompts of all the provider's own calls
         if super().prompt_tokens(usage) is None:
             return None
         return sum(base.whole_number(usage, key) or 0 for key in PROMPT_FIELDS)

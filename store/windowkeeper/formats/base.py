@@ -42,6 +42,7 @@ class Part:
     hosted: bool = False  # a call or result that the provider runs, inside a model message
     is_error: bool = False  # a result that is flagged as a failure
     running: bool = False  # a result that leaves its call open
+    may_repeat: bool = False  # a result that may be one of several to its call
     may_wait: bool = False  # a call that the provider lets stay unanswered
     pinned: bool = False  # the provider needs it in every later request
     is_reference: bool = False  # only the id of an item that the provider has stored
@@ -95,7 +96,7 @@ class Format(ABC):
         """A message that answers a call of `message` with this text, if text can answer it."""
 
     def prompt_tokens(self, usage: Mapping[str, Any]) -> int | None:
-        """The size of the whole prompt, if this is one of the format's usage objects."""
+        """The size of the whole prompt, if this is the format's usage. 0 if it does not say."""
         return whole_number(usage, self.prompt_key)
 
     def claims_request(self, request: Mapping[str, Any]) -> bool:

@@ -129,7 +129,8 @@ def _item(item: Message, kind: str) -> Part:
     pinned = kind in PINNED or changes_tools
     if kind.endswith("_output") and (call_id or kind in TEXT_OUTPUTS):
         output = _output(item, name, call_id or base.optional_text(item, "id"))
-        return replace(output, hosted=hosted, pinned=pinned)
+        may_repeat = kind == "custom_tool_call_output"  # Codex sends a script's progress that way
+        return replace(output, hosted=hosted, pinned=pinned, may_repeat=may_repeat)
     if call_id:
         name = name or kind.removesuffix("_call")
         facts = {"hosted": hosted, "may_wait": hosted or kind not in ANSWERED_CALLS}

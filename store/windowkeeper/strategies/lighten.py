@@ -10,7 +10,6 @@ from windowkeeper.strategies.drop import is_over
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.archive import media_markers
-from windowkeeper.window.load import load_of
 from windowkeeper.window.pieces import Edit, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.revision import Revision, revise, without_stale_thinking
@@ -57,7 +56,7 @@ def _lightened(window: Window, policy: Policy) -> Revision | None:
     dropped: set[Turn] = set()
 
     def weight(piece: Piece) -> Load:
-        return load_of(piece, edits.get(piece.number) or window.edits.get(piece.number), limits)
+        return piece.load(edits.get(piece.number) or window.edits.get(piece.number))
 
     def helps(saved: Load, share: float) -> bool:
         return any(getattr(saved, n) > 0 for n in limits.exceeded(load, share) if n in exceeded)
@@ -69,7 +68,7 @@ def _lightened(window: Window, policy: Policy) -> Revision | None:
                 load = load.minus(saved)
         elif not any(going in turn.pieces for turn in dropped):
             edit = _without_media(window, going)
-            if helps(saved := weight(going).minus(load_of(going, edit, limits)), share):
+            if helps(saved := weight(going).minus(going.load(edit)), share):
                 edits[going.number] = edit
                 load = load.minus(saved)
     if limits.exceeded(load):

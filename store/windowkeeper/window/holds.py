@@ -14,6 +14,7 @@ from windowkeeper.window.window import Window
 
 Hold = Callable[[Window, Policy], list[Turn]]
 PINS = "last-tool-result"
+SPARE = 0.25  # of the budget, for turns that the provider may or may not need
 _IN_A_TAG = re.compile(r"\s*+<([\w-]++)>.*</\1>\s*+", re.DOTALL)
 
 
@@ -87,7 +88,7 @@ def last_tool_result(window: Window, policy: Policy) -> list[Turn]:
     return list(pins(window, policy))
 
 
-def provider(window: Window, _: Policy) -> list[Turn]:
+def provider(window: Window, policy: Policy) -> list[Turn]:
     shown = set(window.reminders)
     held = [t for t in window.turns if any(p.part.pinned or p in shown for p in t.pieces)]
     # Of what other agents sent, the first is likely the task, and the last the work in hand.
@@ -96,9 +97,14 @@ def provider(window: Window, _: Policy) -> list[Turn]:
     # Until the user speaks, a reference may be to the request.
     opening = takewhile(lambda turn: turn.speaker != "user", window.turns)
     held += islice((turn for turn in opening if turn.pieces[0].part.is_reference), 1)
-    opened = open_turn(window)
+    if window.manual_thinking:
+        return held + _for_manual_thinking(open_turn(window))
+    return held + _in_case_of_manual_thinking(window, policy)
+
+
+def _for_manual_thinking(opened: list[Turn]) -> list[Turn]:
     # Without the message that opens the turn, one that has lost its thinking would be open again.
-    held += [turn for turn in opened[:1] if turn.speaker != "model"]
+    held = [turn for turn in opened[:1] if turn.speaker != "model"]
     for before, turn in pairwise(opened):
         # Manual thinking must open the turn, so the step that has it stays behind its request.
         if before.speaker != "model" and any(piece.is_thinking for piece in turn.pieces):
@@ -107,6 +113,18 @@ def provider(window: Window, _: Policy) -> list[Turn]:
         if turn.speaker != "model" and any(r.entry is turn.pieces[0].entry for r in before.results):
             held.append(before)
     return held
+
+
+def _in_case_of_manual_thinking(window: Window, policy: Policy) -> list[Turn]:
+    """The same for a turn that only looks like it, as long as that takes little room."""
+    opened = guarded_turn(window)
+    # A notice added to the request would outdate the thinking, so a result must stay to carry it.
+    carriers = (turn for turn in opened if any(result.part.editable for result in turn.results))
+    held = list(dict.fromkeys([*_for_manual_thinking(opened), *islice(carriers, 1)]))
+    steps = [piece for turn in held if turn.speaker == "model" for piece in turn.pieces]
+    fixed = [p for p in steps if not (p.part.editable and policy.strategy == "distill")]
+    budget = policy.budget_tokens
+    return held if budget is None or window.size_of(fixed) <= SPARE * budget else []
 
 
 HOLDS: dict[str, Hold] = {
@@ -169,7 +187,22 @@ def pinned_tools(window: Window, policy: Policy, held: Mapping[Turn, str]) -> li
 
 def open_turn(window: Window) -> list[Turn]:
     """Under manual thinking, the last user message without results and the steps since."""
-    if not window.manual_thinking or not window.format.signs_prefix:
+    return _since_request(window) if window.manual_thinking else []
+
+
+def guarded_turn(window: Window) -> list[Turn]:
+    """The open turn, also if it only looks like manual thinking: its first step alone has any.
+
+    A caller may not have said how its model thinks, and keeping that step suits either way.
+    """
+    turns = _since_request(window)
+    steps = (turn for turn in turns if turn.speaker == "model")
+    thinks = [any(piece.is_thinking for piece in step.pieces) for step in steps]
+    return turns if window.manual_thinking or (any(thinks[:1]) and not any(thinks[1:])) else []
+
+
+def _since_request(window: Window) -> list[Turn]:
+    if not window.format.signs_prefix:
         return []
     turns = [turn for turn in window.turns if turn.speaker not in ("system", "orphan")]
     starts = (

@@ -90,6 +90,8 @@ class Linker:
     def _place_result(self, piece: Piece) -> Piece:
         part = piece.part
         call = self._open_call(part)
+        if call is None and part.may_repeat and part.call_id:
+            call = self._latest_calls.get(part.call_id)
         if call is None:
             return replace(piece, tool=tool_name(part, lambda: self._name_of_call(part.call_id)))
         name = tool_name(part, lambda: call.tool)

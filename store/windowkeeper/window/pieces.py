@@ -11,6 +11,7 @@ from windowkeeper.elide.blocks import Blocks
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.words import words
 from windowkeeper.formats.base import Message, Part
+from windowkeeper.formats.limits import Load, load_of
 
 Order = tuple[int, int]
 
@@ -89,6 +90,19 @@ class Piece:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(words(self.part.text))
+
+    def load(self, edit: Edit | None) -> Load:
+        """What it adds to a request, besides tokens."""
+        return self._load(edit.text, edit.keeps_media) if edit else self._whole_load
+
+    @cached_property
+    def _whole_load(self) -> Load:
+        return self._load(self.part.text, keeps_media=True)
+
+    def _load(self, text: str, keeps_media: bool) -> Load:
+        part = self.part
+        sealed = part.unseen_tokens - sum(item.tokens for item in part.fixed_media)
+        return load_of(text, part.fixed_media + (part.media if keeps_media else ()), sealed)
 
     @property
     def file(self) -> str:

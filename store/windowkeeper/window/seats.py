@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import takewhile
 
-from windowkeeper.window.holds import open_turn
+from windowkeeper.window.holds import guarded_turn
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.window import Gap, Seat, Window
 
@@ -27,7 +27,7 @@ def carrier_of(window: Window, gap: Gap) -> Piece | None:
 class Seats:
     def __init__(self, window: Window) -> None:
         self._window = window
-        self._open_turn = {piece for turn in open_turn(window) for piece in turn.pieces}
+        self._open_turn = {piece for turn in guarded_turn(window) for piece in turn.pieces}
 
     def seated(self, gap: Gap) -> Gap:
         return replace(gap, seat=self._seat(gap))

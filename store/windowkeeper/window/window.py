@@ -12,11 +12,10 @@ from typing import Literal
 
 from windowkeeper.calls.action import Action
 from windowkeeper.formats.base import Format
-from windowkeeper.formats.limits import Load, total
+from windowkeeper.formats.limits import BYTES_PER_TOKEN, Load, total
 from windowkeeper.tokens import MESSAGE_OVERHEAD, count_tokens
 from windowkeeper.window.calibration import Calibration
 from windowkeeper.window.deeds import Deed
-from windowkeeper.window.load import BYTES_PER_TOKEN, load_of
 from windowkeeper.window.pieces import Edit, Order, Piece
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.preamble import Preamble
@@ -138,7 +137,7 @@ class Window:
         return self._load_of(self.pieces)
 
     def _load_of(self, pieces: list[Piece]) -> Load:
-        return total(load_of(p, self.edits.get(p.number), self.format.limits) for p in pieces)
+        return total([piece.load(self.edits.get(piece.number)) for piece in pieces])
 
     @cached_property
     def _content_size(self) -> int:
