@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
-from langchain_core.messages import AIMessage, ToolMessage
+from pydantic import BaseModel
 
 from windowkeeper import InputError
 
@@ -13,14 +13,19 @@ class ModelRequest:
     parts: list
 
 
+class LangChainMessage(BaseModel):
+    type: str
+    content: str
+
+
 SHAPES = {
     "Vercel's call": {"role": "assistant", "content": [{"type": "tool-call", "toolName": "a"}]},
     "Vercel's result": {"role": "tool", "content": [{"type": "tool-result", "toolCallId": "1"}]},
     "Vercel's UI": {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Hi."}]},
     "Pydantic AI, dumped": {"kind": "request", "parts": [{"part_kind": "tool-return"}]},
     "Pydantic AI": ModelRequest([]),
-    "LangChain's reply": AIMessage("Hi."),
-    "LangChain's result": ToolMessage("ok", tool_call_id="1"),
+    "LangChain's reply": LangChainMessage(type="ai", content="Hi."),
+    "LangChain's result": LangChainMessage(type="tool", content="ok"),
     "LangChain's blocks": {"role": "assistant", "content": [{"type": "tool_call", "id": "1"}]},
     "Agents SDK for JS": {"type": "function_call_result", "callId": "1", "output": "ok"},
     "AutoGen": {"type": "FunctionExecutionResultMessage", "content": []},
