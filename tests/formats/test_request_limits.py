@@ -84,6 +84,21 @@ def test_the_users_pictures_go_after_the_tools(keeper):
     assert prepared.fits and window[0] == asked[0] and images_in(window) == 61
 
 
+def test_screenshots_in_the_users_name_are_cut_as_deeply(keeper, one_megabyte):
+    chat, history = DIALECTS["openai-chat"], []
+    for n in range(5):
+        history += chat.step("Next.") + chat.picture(png(400, 400), f"Screen {n}.")
+    prepared, window = prepare(keeper, chat, history)
+    assert prepared.fits and len(spans(texts(window))) == 3 and window[-4:] == history[-4:]
+
+
+def test_text_alone_may_be_over_the_limit(keeper, one_megabyte):
+    steps = (CLAUDE.exchange("read", f"{n} {' ' * 300_000} end") for n in range(4))
+    keeper.append_messages("c", CLAUDE.user("Go.") + [m for step in steps for m in step])
+    assert keeper.compact_window("c", budget_tokens=ROOMY).fits
+    assert len(json.dumps(keeper.get_window("c").messages)) < 10**6
+
+
 def test_a_request_that_is_itself_over_the_limit_does_not_fit(keeper):
     history = CLAUDE.user(CLAUDE.content(Blocks(("Sort these.", *[png(8, 8)] * 101))))
     for _ in range(2):

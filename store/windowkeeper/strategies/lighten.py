@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from windowkeeper.formats.limits import Load, total
+from windowkeeper.strategies.distill.floor import FIRM
 from windowkeeper.strategies.drop import is_over
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
@@ -19,8 +22,14 @@ from windowkeeper.window.window import Window
 Plan = Callable[[Window], Revision | None]
 
 LOW_WATER = 0.5  # of a limit: each cut costs the cache, so it makes room for many steps
-BRIM = 1.0
-FIRM = ("system", "current-request", "unresolved-call", "provider", "kept-tool")
+
+
+class Stage(NamedTuple):
+    """Turns that lose their media, oldest first, if the earlier stages were not enough."""
+
+    turns: list[Turn]
+    may_leave: set[Turn]
+    share: float  # of a limit, to get down to
 
 
 def within_limits(window: Window, policy: Policy, plan: Plan) -> Revision | None:
@@ -28,28 +37,26 @@ def within_limits(window: Window, policy: Policy, plan: Plan) -> Revision | None
     revision = plan(window)
     if not (revision.after if revision else window).exceeded:
         return revision
-    revision = _then(revision or Revision(window, window), _lightened, policy)
+    lighten = partial(_lightened, policy=policy)
+    revision = _then(revision or Revision(window, window), lighten)
     if not revision.after.exceeded and is_over(revision.after, policy):
         # The marker for a very small picture has more tokens than the picture.
-        revision = _then(revision, lambda after, _: plan(after), policy)
-        revision = _then(revision, _lightened, policy)
+        revision = _then(_then(revision, plan), lighten)
     if exceeded := revision.after.exceeded:
         note = f"what must stay is over the provider's limit on {exceeded[0].replace('_', ' ')}"
         return replace(revision, note=note, held=holds.held_turns(revision.after, policy))
     return revision
 
 
-def _then(
-    first: Revision, edit: Callable[[Window, Policy], Revision | None], policy: Policy
-) -> Revision:
-    if (second := edit(first.after, policy)) is None:
+def _then(first: Revision, plan: Plan) -> Revision:
+    if (second := plan(first.after)) is None:
         return first
     return replace(first, after=second.after, dropped=first.dropped + second.dropped, note=None)
 
 
 def _lightened(window: Window, policy: Policy) -> Revision | None:
     """None if nothing is over its limit, or if no cut would be enough."""
-    if not (exceeded := window.exceeded):
+    if not window.exceeded:
         return None
     limits, load = window.format.limits, window.load
     edits: dict[int, Edit] = {}
@@ -59,17 +66,20 @@ def _lightened(window: Window, policy: Policy) -> Revision | None:
         return piece.load(edits.get(piece.number) or window.edits.get(piece.number))
 
     def helps(saved: Load, share: float) -> bool:
-        return any(getattr(saved, n) > 0 for n in limits.exceeded(load, share) if n in exceeded)
+        over = (name for name in limits.exceeded(load, share) if name in window.exceeded)
+        return any(getattr(saved, name) > 0 for name in over)
 
-    for going, share in _in_order_of_going(window, policy):
-        if isinstance(going, Turn):
-            if going not in dropped and helps(saved := total(map(weight, going.pieces)), share):
-                dropped.add(going)
-                load = load.minus(saved)
-        elif not any(going in turn.pieces for turn in dropped):
-            edit = _without_media(window, going)
-            if helps(saved := weight(going).minus(going.load(edit)), share):
-                edits[going.number] = edit
+    for stage in _stages(window, policy):
+        if not limits.exceeded(load):
+            break
+        for turn in (turn for turn in stage.turns if turn not in dropped):
+            for piece in (p for p in turn.pieces if p.part.editable and p.part.media):
+                edit = without_media(window, piece)
+                if helps(saved := weight(piece).minus(piece.load(edit)), stage.share):
+                    edits[piece.number], load = edit, load.minus(saved)
+            saved = total(map(weight, turn.pieces))
+            if turn in stage.may_leave and helps(saved, stage.share):
+                dropped.add(turn)
                 load = load.minus(saved)
     if limits.exceeded(load):
         return None
@@ -80,36 +90,30 @@ def _lightened(window: Window, policy: Policy) -> Revision | None:
     return replace(revision, after=without_stale_thinking(window, after))
 
 
-def _in_order_of_going(window: Window, policy: Policy) -> Iterator[tuple[Piece | Turn, float]]:
-    """Pieces that can lose their media and turns that can leave, with the share to get down to."""
+def _stages(window: Window, policy: Policy) -> list[Stage]:
+    """Old steps, the user's earlier pictures, the newest results, and at last old steps' text."""
     request, new = set(holds.current_request(window, policy)), set(window.new_results)
-    firm = {turn for name in FIRM for turn in holds.HOLDS[name](window, policy)}
-    last = {turn for turn in window.turns if not new.isdisjoint(turn.results)}
-    last |= set(holds.recent(window, policy)[-1:])
-    old = [turn for turn in window.turns if turn not in request | last]
-    steps = [turn for turn in old if turn.speaker != "user"]
-    said = [turn for turn in old if turn.speaker == "user"]
-    for turn in steps:
-        yield from ((piece, LOW_WATER) for piece in _with_media(turn))
-        if turn not in firm and _has_fixed_media(turn):
-            yield turn, LOW_WATER
-    yield from ((piece, BRIM) for turn in said for piece in _with_media(turn))
-    yield from ((turn, BRIM) for turn in said if turn not in firm and _has_fixed_media(turn))
-    for turn in window.turns:
-        if turn in last - request:
-            yield from ((piece, BRIM) for piece in _with_media(turn))
-    yield from ((turn, BRIM) for turn in steps if turn not in firm)
-
-
-def _with_media(turn: Turn) -> list[Piece]:
-    return [piece for piece in turn.pieces if piece.part.editable and piece.part.media]
+    firm = {turn for name in (*FIRM, "kept-tool") for turn in holds.HOLDS[name](window, policy)}
+    last = holds.recent(window, policy)[-1:]
+    turns = [turn for turn in window.turns if turn not in request]
+    newest = [turn for turn in turns if turn in last or not new.isdisjoint(turn.results)]
+    steps = [turn for turn in turns if turn not in newest and turn.speaker != "user"]
+    said = [turn for turn in turns if turn not in newest and turn.speaker == "user"]
+    with_fixed_media = set(filter(_has_fixed_media, turns)) - firm
+    return [
+        Stage(steps, with_fixed_media, LOW_WATER),
+        Stage(said, with_fixed_media, LOW_WATER),
+        Stage(newest, set(), 1),
+        Stage(steps, set(steps) - firm, LOW_WATER),
+    ]
 
 
 def _has_fixed_media(turn: Turn) -> bool:
     return any(p.part.fixed_media or (p.part.media and not p.part.editable) for p in turn.pieces)
 
 
-def _without_media(window: Window, piece: Piece) -> Edit:
+def without_media(window: Window, piece: Piece) -> Edit:
+    """The piece's text as it is now sent, with a marker for each of its media."""
     old = window.edits.get(piece.number)
     if old and not old.keeps_media:
         return old
