@@ -10,10 +10,9 @@ from windowkeeper.elide.marker import is_only_markers
 from windowkeeper.elide.words import words
 from windowkeeper.formats.base import HostText
 from windowkeeper.strategies.distill import distill
-from windowkeeper.tokens import count_tokens
+from windowkeeper.strategies.lighten import without_media
 from windowkeeper.window import holds
-from windowkeeper.window.archive import media_markers
-from windowkeeper.window.pieces import Edit, Piece
+from windowkeeper.window.pieces import Piece
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise, without_thinking
 from windowkeeper.window.turns import Turn
@@ -90,13 +89,8 @@ def _spent_steps(window: Window, policy: Distill, focus: str) -> set[Turn]:
 
 
 def _without_media(window: Window) -> Window:
-    edits = dict(window.edits)
-    for piece in window.pieces:
-        if piece.part.media and (piece.number not in edits or edits[piece.number].keeps_media):
-            lines = [window.text_of(piece), *media_markers(piece, window.folder)]
-            text = "\n".join(filter(None, lines))
-            edits[piece.number] = Edit(text, count_tokens(text))
-    return replace(window, edits=edits)
+    edits = {p.number: without_media(window, p) for p in window.pieces if p.part.media}
+    return replace(window, edits={**window.edits, **edits})
 
 
 def _host_text(turn: Turn) -> HostText | None:
