@@ -8,6 +8,9 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+
+from windowkeeper_mcp.wrap.batch_files import batch_command_line, is_batch_file
 
 FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 PASSED = (*FROM_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
@@ -34,17 +37,19 @@ def status_of(command: Sequence[str], env: Mapping[str, str]) -> int:
     for waiting in early:
         children[0].send_signal(waiting)
     status = children[0].wait()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # one Ctrl-C too many must not change the status
     return 128 - status if status < 0 else status
 
 
-def found(command: Sequence[str]) -> list[str]:
-    """Windows does not look for the .cmd files that npm installs."""
-    return [shutil.which(command[0]) or command[0], *command[1:]]
+def found(command: Sequence[str]) -> list[str] | str:
+    """Windows does not look for the .cmd files that npm installs, and has cmd.exe run them."""
+    words = [shutil.which(command[0]) or command[0], *command[1:]]
+    return batch_command_line(words) if is_batch_file(words[0]) else words
 
 
 def _has_keyboard() -> bool:
     if os.name == "nt":
         return True
-    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
