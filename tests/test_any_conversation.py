@@ -11,10 +11,12 @@ from hypothesis import HealthCheck, given, note, settings, strategies as st
 from support import providers
 from support.chat import spans
 from support.dialects import DIALECTS, Blocks, Call, png, texts
-from windowkeeper import WindowKeeper
+from support.stored import is_indexed, words_in
+from windowkeeper import WindowKeeper, parse_span
 
 FACT = re.compile(r"fact\d+x\d+")
 TURN = re.compile(r"turn\d+x")
+SAID = re.compile(r"fact\d+x\d+|turn\d+x|rule\d+")
 COUNT = re.compile(r"\[\.\.\. (\d+) turns?\b")
 TOOLS = ["search", "read_file", "plan"]
 # Mistral refuses a user message after a result, and some chat templates two in a row.
@@ -36,10 +38,15 @@ class Run:
     def __init__(self, draw, home, dialect, thinking, retention):
         self.draw, self.home, self.dialect = draw, home, dialect
         self.format, self.thinking, self.retention = dialect.name, thinking, retention
-        self.keeper = self.open()
-        self.history, self.checkpoints, self.numbers = [], [], count(1)
-        self.reports_usage, self.has_policy = self.chance(3), False
+        self.keeper, self.numbers = self.open(), count(1)
+        self.reports_usage = self.chance(3)
+
+    def begin(self):
+        self.history, self.checkpoints, self.has_policy = [], [], False
         self.is_disorderly = False  # results came late or never, or had no call
+        rule = self.dialect.system(f"rule{next(self.numbers)}")
+        self.append(rule if self.format.startswith("openai") else [])
+        self.append(self.dialect.user(self.words()))
 
     def open(self):
         return WindowKeeper(self.home, summarizer=lambda prompt: "Work was done.")
@@ -105,6 +112,14 @@ class Run:
             self.keeper = self.open()
         assert self.keeper.compact_window("c").tokens == outcome.tokens
         assert self.keeper.get_window("c") == view
+        if self.retention == "discard":
+            self.check_erased()
+
+    def check_erased(self):
+        """No file has more than the window, and the originals of the excerpts still in it."""
+        shown = texts(window := self.window())
+        originals = [read(parse_span(span).path) for span in spans(shown)]
+        assert words_in(self.keeper.home, SAID) <= set(SAID.findall(repr([window, originals])))
 
     def ask(self, text="", calls=(), patch=lambda step: step):
         """One model call, on a window that must be fit to send."""
@@ -133,14 +148,12 @@ class Run:
             readable = shown + "".join(map(read, spans(shown)))
             assert set(FACT.findall(said)) <= set(FACT.findall(readable))
         else:
-            assert not spans(shown)
+            assert not [span for span in spans(shown) if Path(span).name.startswith("turns")]
 
     def play(self):
-        self.append(self.dialect.system("rule0") if self.format.startswith("openai") else [])
-        self.append(self.dialect.user(self.words()))
+        self.begin()
         episodes = [self.use_tools] * 3 + [self.answer, self.late, self.orphan, self.instruct]
-        episodes += [self.interrupted]
-        episodes += [self.rewind] * (self.retention == "conversation")
+        episodes += [self.interrupted, self.rewind, self.search, self.erase]
         episodes += {
             "anthropic": [self.server_tool, self.waiting_server_tool, self.running_tool],
             "openai-responses": [self.hosted_item, self.async_call],
@@ -149,7 +162,26 @@ class Run:
             self.draw(st.sampled_from(episodes))()
             self.checkpoints.append(len(self.history))
         self.ask(self.words())
+        self.forget()
         self.keeper.close()
+
+    def search(self):
+        """Fills the index and gives each hit a file, beside a conversation that is never erased."""
+        self.keeper.append_messages("other", [{"role": "user", "content": "Any crate will do."}])
+        assert self.keeper.search_history("crate", all_conversations=True).hits
+
+    def erase(self):
+        if self.chance(2):
+            self.forget()
+            self.begin()
+        else:
+            self.retention = "discard"
+            self.compact()
+
+    def forget(self):
+        assert self.keeper.forget("c") == ["c"]
+        assert words_in(self.keeper.home, SAID) == set()
+        assert not is_indexed(self.keeper.home, "weighs")
 
     def use_tools(self):
         tag = self.tag()
