@@ -156,7 +156,8 @@ class Run:
         episodes += [self.interrupted, self.rewind, self.search, self.erase]
         episodes += {
             "anthropic": [self.server_tool, self.waiting_server_tool, self.running_tool],
-            "openai-responses": [self.hosted_item, self.async_call],
+            "openai-chat": [self.new_system_prompt],
+            "openai-responses": [self.hosted_item, self.async_call, self.new_system_prompt],
         }.get(self.format, [])
         for _ in range(self.draw(st.integers(3, 9))):
             self.draw(st.sampled_from(episodes))()
@@ -229,6 +230,10 @@ class Run:
     def instruct(self):
         self.append(self.dialect.system(f"rule{next(self.numbers)}"))
         self.use_tools()
+
+    def new_system_prompt(self):
+        self.history[:1] = self.dialect.system(f"rule{next(self.numbers)}")
+        self.keeper.append_messages("c", self.history, at=0)
 
     def rewind(self):
         if self.checkpoints:

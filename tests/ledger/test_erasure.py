@@ -1,17 +1,27 @@
 """Erased text must be in no file of the home: not the database, its log, or an original."""
 
+import json
 import random
 import re
 import sqlite3
-from contextlib import closing
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
+from support import providers
 from support.chat import assistant, lines, step, text_of, user, without_notices
-from support.stored import is_indexed, words_in
-from windowkeeper import NotFoundError, StoreError, WindowKeeper
+from support.dialects import DIALECTS
+from support.stored import archived, history, is_indexed, run_sql, words_in
+from windowkeeper import NotFoundError, Origin, StoreError, WindowKeeper
 from windowkeeper.keeper import DAY
+from windowkeeper_mcp.main import main
 
+CHAT = DIALECTS["openai-chat"]
 DISCARD = {
     "strategy": "sliding_window",
     "keep_recent_turns": 2,
@@ -136,6 +146,16 @@ def test_a_result_with_no_call_is_erased(keeper, home):
     assert "ok" in text_of(keeper.get_window("c").messages)
 
 
+def test_a_result_with_no_call_lasts_until_its_record_is_made(keeper, home):
+    keeper.append_messages("c", [user("go")])
+    keeper.compact_window("c", **DISCARD)
+    keeper.append_messages("c", [step("run", "secret1x")[1], assistant("ok")])
+    assert keeper.search_history("secret1x", "c").hits
+    keeper.append_messages("c", [assistant("fine")], at=2, rewind=True)
+    assert keeper.compact_window("c").record.removed_message_count == 1
+    assert secrets_in(home) == set()
+
+
 def test_a_step_under_discard_runs_no_more_sql_late_than_early(keeper):
     def work_of_a_step():
         ticks = []
@@ -151,14 +171,175 @@ def test_a_step_under_discard_runs_no_more_sql_late_than_early(keeper):
     assert 0 < work[-1] <= 1.1 * work[10]
 
 
-def test_forget_says_so_when_a_reader_keeps_the_log(home):
-    with WindowKeeper(home, lock_timeout_seconds=0.1) as keeper:
+def test_choosing_discard_erases_at_once_with_nothing_to_cut(keeper, home):
+    archived(keeper, "cut", history() + step("run", "secret1x") + step("run", "ok"))
+    keeper.append_messages("rewound", [user("go"), assistant("secret2x")])
+    keeper.append_messages("rewound", [assistant("ok")], at=1, rewind=True)
+    for name in ("cut", "rewound"):
+        keeper.compact_window(name, **DISCARD | {"keep_recent_turns": 9})
+    assert secrets_in(home) == set()
+
+
+def test_discard_erases_the_system_prompts_and_tools_that_were_replaced(keeper, home):
+    for n in range(3):
+        request = CHAT.request([user("go")], f"secret{n}x", [("look", f"secret1{n}x")])
+        keeper.prepare_request("c", request, **DISCARD)
+        assert secrets_in(home) == {f"secret{n}x", f"secret1{n}x"}
+
+
+@pytest.mark.parametrize("position", range(2, 9))
+def test_a_rewind_into_what_discard_erased_leaves_a_valid_window(keeper, position):
+    history = [user("go"), *(m for n in range(6) for m in (use(f"t{n}"), answer(f"t{n}", "ok")))]
+    keeper.append_messages("c", history)
+    keeper.compact_window("c", **DISCARD)
+    keeper.append_messages("c", [], at=position, rewind=True)
+    for coming in ([], [use("new"), answer("new", "ok")]):
+        keeper.append_messages("c", coming)
+        window = keeper.get_window("c").messages
+        assert providers.faults("anthropic", window) == []
+        assert f"[... {position // 2} turn" in repr(window)
+
+
+def test_many_conversations_go_one_by_one_and_leave_the_others_whole(keeper, home):
+    rng, histories = random.Random(0), {n: [] for n in range(12)}
+    for _ in range(150):
+        history = histories[n := rng.randrange(12)]
+        del history[rng.choice([2, 99, 99, 99]) :]
+        text = "\n".join(f"secret{n}x {row}" for row in range(rng.choice([1, 9, 30, 90, 400])))
+        history += step("run", text, about=f"secret{n}x")
+        keeper.prepare_request(str(n), {"messages": [user("go"), *history]}, budget_tokens=900)
+    while histories:
+        keeper.forget(str(histories.popitem()[0]))
+        assert secrets_in(home) == {f"secret{n}x" for n in histories}
+        for n, history in histories.items():
+            assert keeper.export(str(n)) == [user("go"), *history]
+
+
+def test_forgetting_changes_few_pages_and_leaves_the_others_indexed(keeper, home):
+    def pages():
+        run_sql(home, "PRAGMA wal_checkpoint(TRUNCATE)")
+        content = subprocess.check_output(["cat", home / "windowkeeper.db"])
+        return [content[start : start + 4096] for start in range(0, len(content), 4096)]
+
+    keeper.append_messages("c", [user("hello")])
+    for n in range(4):
+        keeper.append_messages(f"other {n}", step("run", lines("crate", 9000)))
+    keeper.search_history("hello", all_conversations=True)
+    before = pages()
+    keeper.forget("c")
+    assert sum(old != new for old, new in zip(before, pages(), strict=True)) < len(before) / 10
+    assert is_indexed(home, "crate-0003") and not is_indexed(home, "hello")
+
+
+def test_the_room_of_what_was_forgotten_is_used_again(keeper, home):
+    sizes = []
+    for _ in range(6):
+        keeper.append_messages("c", history(30))
+        keeper.search_history("crate", all_conversations=True)
+        keeper.forget("c")
+        sizes.append((home / "windowkeeper.db").stat().st_size)
+    assert sizes[-1] <= sizes[1]
+
+
+def test_the_index_finds_each_conversation_as_slots_are_freed_and_taken(keeper):
+    def found(n):
+        hits = keeper.search_history(f"parcel{n}x", all_conversations=True).hits
+        return [hit.conversation for hit in hits]
+
+    with keeper._store.writing():  # one commit for them all
+        for n in range(300):
+            keeper.append_messages(str(n), [user(f"parcel{n}x")])
+    assert found(299) == ["299"]
+    for n in (7, 255, 256):
+        keeper.forget(str(n))
+        keeper.append_messages(f"new {n}", [user(f"parcel1{n}000x")])
+        assert (found(n), found(f"1{n}000"), found(n + 2)) == ([], [f"new {n}"], [str(n + 2)])
+
+
+@contextmanager
+def a_reader_in_a_transaction(home):
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM messages").fetchall()
+        yield
+
+
+@pytest.mark.parametrize("next_start", [False, True])
+def test_a_forget_that_a_reader_held_up_is_finished_later(home, next_start):
+    with WindowKeeper(home, lock_timeout_seconds=0.05) as keeper, WindowKeeper(home) as fresh:
         keeper.append_messages("c", [user("secret1x")])
-        with closing(sqlite3.connect(home / "windowkeeper.db")) as reader:
-            reader.execute("BEGIN")
-            reader.execute("SELECT * FROM messages").fetchall()
-            with pytest.raises(StoreError, match="copies remain"):
-                keeper.forget("c")
+        with a_reader_in_a_transaction(home), pytest.raises(StoreError, match="copies remain"):
+            keeper.forget("c")
+        assert secrets_in(home)
+        if next_start:
+            fresh.list_conversations()
+            assert secrets_in(home) == set()
+        assert keeper.forget("c") == ["c"]
+        assert secrets_in(home) == set()
+        with pytest.raises(NotFoundError):
+            keeper.forget("c")
+
+
+def test_a_discard_that_a_reader_held_up_is_finished_by_the_retry(home):
+    with WindowKeeper(home, lock_timeout_seconds=0.05) as keeper:
+        keeper.append_messages("c", step("run", "secret1x") + history())
+        with a_reader_in_a_transaction(home), pytest.raises(StoreError, match="copies remain"):
+            keeper.compact_window("c", **DISCARD)
+        keeper.compact_window("c", **DISCARD)
+        assert secrets_in(home) == set()
+
+
+def test_others_write_while_forget_waits_for_a_reader(keeper, home):
+    keeper.append_messages("c", [user("secret1x")])
+    with ThreadPoolExecutor() as pool, a_reader_in_a_transaction(home):
+        forgetting = pool.submit(keeper.forget, "c")
+        while keeper.find_conversation("c") and not forgetting.done():
+            time.sleep(0.01)
+        for n in range(20):
+            keeper.append_messages("other", [user(str(n))])
+        assert not forgetting.done()
+    assert forgetting.result() == ["c"]
+    assert secrets_in(home) == set()
+
+
+def test_forget_takes_a_sessions_twins_and_subagents_and_names_them(keeper, home, tmp_path):
+    def row(n, **more):
+        said = {"type": "user", "uuid": f"u{n}", "parentUuid": None, "message": user(f"secret{n}x")}
+        return json.dumps({"sessionId": "S", "timestamp": f"2027-01-01T00:00:0{n}Z"} | said | more)
+
+    rows = [row(0), *(row(n, isSidechain=True, agentId=f"a{n}") for n in (1, 2))]
+    (saved := tmp_path / "S.jsonl").write_text("\n".join(rows))
+    keeper.import_file(saved)
+    for name, session, agent in [("live", "S", None), ("a1 live", "S", "a1"), ("next", "S2", None)]:
+        said = [user("secret9x" if session == "S2" else "secret3x")]
+        keeper.follow_window(name, said, Origin("claude-code", session=session, agent=agent))
+
+    assert keeper.forget("a1 live") == ["a1 live", "claude-code:S:a1"]
+    said = CliRunner().invoke(main, ["forget", "live"]).stdout
+    assert said == "Forgot 'live'.\nForgot 'claude-code:S'.\nForgot 'claude-code:S:a2'.\n"
+    assert secrets_in(home) == {"secret9x"}
+
+
+def test_erasing_takes_the_report_pages(keeper):
+    keeper.append_messages("c", history())
+    for erase in (partial(keeper.compact_window, **DISCARD), keeper.forget):
+        (page := keeper.report_path("c")).parent.mkdir(exist_ok=True)
+        page.write_text("crate0")
+        erase("c")
+        assert not page.exists()
+
+
+def test_every_table_of_conversations_rows_is_emptied_by_index(keeper):
+    keeper.prepare_request("c", CHAT.request(history(), "Be exact."), budget_tokens=900)
+    keeper.forget("c")
+    with keeper._store.reading() as db:
+        tables = {
+            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='table'")
+        }
+        for table in tables - {"homes", "sqlite_sequence"}:
+            assert db.execute(f"SELECT * FROM {table}").fetchall() == []
+        plan = db.execute("EXPLAIN QUERY PLAN DELETE FROM conversations WHERE id = 1").fetchall()
+    assert len(plan) > 5 and [step for *_, step in plan if step.startswith("SCAN")] == []
 
 
 def test_idle_conversations_expire_on_opening_and_then_daily(home):

@@ -2,30 +2,25 @@
 
 import os
 import random
+import re
 import shutil
-import sqlite3
 import stat
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from support.chat import lines, spans, step, text_of, user
 from support.stdio import Refused
-from support.stored import archived, history, on_disk, read_back, shortened
+from support.stored import archived, history, on_disk, read_back, run_sql, shortened, words_in
 from support.wire import wired
 from windowkeeper import NotFoundError, StoreError, WindowKeeper, count_tokens
 
 resource = pytest.importorskip("resource", reason="needs POSIX permissions and limits")
 DATABASE = "windowkeeper.db"
-
-
-def run_sql(home, statement):
-    with closing(sqlite3.connect(home / DATABASE)) as db, db:
-        db.execute(statement)
 
 
 @contextmanager
@@ -80,6 +75,19 @@ def test_a_full_disk_leaves_a_compaction_undone(keeper, room):
     (span,) = spans(text_of(keeper.get_window("c").messages))
     assert on_disk(span).startswith(original)
     assert on_disk(span).count(lines("barrel", 3000)) == 1
+
+
+@pytest.mark.parametrize("room", [0, 300_000])
+def test_a_forget_that_met_a_full_disk_is_finished_by_the_retry(keeper, home, room):
+    """With no room it does nothing. With some, it commits but cannot empty the log."""
+    keeper.append_messages("other", step("weigh", lines("barrel", 20_000)))
+    archived(keeper)
+    run_sql(home, "PRAGMA wal_checkpoint(TRUNCATE)")
+    with files_limited_to(room), pytest.raises(StoreError, match="full"):
+        keeper.forget("c")
+    assert bool(keeper.find_conversation("c")) == (room == 0)
+    assert keeper.forget("c") == ["c"]
+    assert words_in(home, re.compile("crate|barrel")) == {"barrel"}
 
 
 def test_a_file_that_cannot_be_rebuilt_is_read_from_the_ledger(keeper):

@@ -59,3 +59,8 @@ def is_indexed(home, word):
     (buckets,) = trigrams._alternatives([word])
     with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
         return bool(list(signatures.slots_with(db, buckets)))
+
+
+def run_sql(home, statements):
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as db, db:
+        db.executescript(statements)

@@ -11,7 +11,17 @@ from collections.abc import Collection
 from pathlib import Path
 
 from windowkeeper.elide.marker import counted, marker
-from windowkeeper.ledger import bodies, conversations, debts, folders, moves, reports, trigrams
+from windowkeeper.formats.base import Format
+from windowkeeper.ledger import (
+    bodies,
+    conversations,
+    debts,
+    folders,
+    losses,
+    moves,
+    reports,
+    trigrams,
+)
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.messages import SET_ASIDE, SUPERSEDED, parts_of
@@ -22,11 +32,14 @@ _LISTED = "(SELECT value FROM json_each(?2))"
 
 
 def family(db: Connection, row: Row) -> list[Row]:
-    """The conversation, then every other copy of its host's session and of its subagents."""
+    """The conversation, then every other copy of its session and of its subagents.
+
+    Where no host names a session, the side calls of a conversation have its id as theirs.
+    """
     found = db.execute(
         "SELECT id FROM conversations WHERE session = ?1 AND host IS ?2"
         " AND (?3 IS NULL OR agent = ?3) AND id != ?4 ORDER BY name",
-        [row.session, row.host, row.agent, row.id],
+        [row.session or row.name, row.host, row.agent, row.id],
     )
     return [row, *filter(None, [conversations.find_by_number(db, one) for (one,) in found])]
 
@@ -56,7 +69,8 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     )
     reports.erase(Path(window.home), row.name)
     filed = _erase_files(db, row, window)
-    gone = _rest_of_turns(db, row, {*dropped, *filed, *_superseded(db, row)}) - window.by_row.keys()
+    kept = {*window.by_row, *losses.unrecorded(db, row.id)}  # the next record reads, then erases
+    gone = _rest_of_turns(db, row, {*dropped, *filed, *_superseded(db, row)}) - kept
     if not gone:
         return
     trigrams.erase(db, row.id)
@@ -71,9 +85,8 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     if db.execute(f"SELECT 1 {chosen} AND kind = 'user'", listed).fetchone():
         db.execute(f"UPDATE titles SET text = NULL WHERE {_OWNED}", [row.id])
     for (message_id,) in db.execute(f"SELECT DISTINCT message_id {chosen}", listed).fetchall():
-        for copy in _superseded_copies(db, message_id):
-            _erase_blocks(db, row, window, copy)
-        _erase_blocks(db, row, window, message_id)
+        for copy in [*_superseded_copies(db, message_id), message_id]:
+            _erase_blocks(db, row, window.format, copy, kept)
 
 
 def _superseded(db: Connection, row: Row) -> list[int]:
@@ -132,15 +145,17 @@ def _superseded_copies(db: Connection, message_id: int) -> list[int]:
     return [copy for (copy,) in found]
 
 
-def _erase_blocks(db: Connection, row: Row, window: Window, message_id: int) -> None:
-    """Keeps only what is in the window: the user's words may share a message with results."""
+def _erase_blocks(
+    db: Connection, row: Row, format: Format, message_id: int, kept: set[int]
+) -> None:
+    """All but the parts that are `kept`: the user's words may share a message with results."""
     query = "SELECT body, has_bytes, first_part FROM messages WHERE id = ?"
     body, has_bytes, first_part = db.execute(query, [message_id]).fetchone()
     blocks = parts_of(db, row.id, message_id, first_part)
-    staying = sorted(block for number, block in blocks.items() if number in window.by_row)
+    staying = sorted(block for number, block in blocks.items() if number in kept)
     if staying:
         message = bodies.decode(bodies.Body(body, has_bytes))
-        rest = bodies.encode(window.format.select(message, staying)).json
+        rest = bodies.encode(format.select(message, staying)).json
         moves.update(db, "messages", message_id, body=rest, crc=bodies.checksum(rest))
     else:
         db.execute("UPDATE messages SET body = NULL, crc = NULL WHERE id = ?", [message_id])
