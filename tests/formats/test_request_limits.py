@@ -38,6 +38,7 @@ def test_screenshots_stay_under_32_megabytes(keeper):
     picture = png(1000, 1000) + bytes(2 * 10**6)  # 4 MB in base64
     prepared, window = prepare(keeper, CLAUDE, history := shots(CLAUDE, 8, picture))
     assert prepared.fits and providers.faults("anthropic", window) == []
+    assert prepared.record.reason == "over the provider's limit on bytes"
     assert images_in(window) == 3 and window[-6:] == history[-6:]
     assert all(f"page {n}" in texts(window) for n in range(8))
     assert Path(spans(texts(window[2]))[0]).read_bytes() == picture
@@ -119,6 +120,7 @@ def test_other_strategies_drop_what_nothing_holds(keeper, policy, recent, fits):
     history = shots(CLAUDE, 101, png(8, 8))
     prepared, window = prepare(keeper, CLAUDE, history, keep_recent_turns=recent, **policy)
     assert prepared.fits == fits == (providers.faults("anthropic", window) == [])
+    assert prepared.record.reason == "over the provider's limit on images"
 
 
 def computer_step():

@@ -19,6 +19,12 @@ def is_over(window: Window, policy: Policy) -> bool:
     return is_over_budget or bool(window.exceeded)
 
 
+def over_limit(window: Window) -> str | None:
+    """For a record: the first of the provider's limits that it is over."""
+    names = (name.replace("_", " ") for name in window.exceeded)
+    return next((f"over the provider's limit on {name}" for name in names), None)
+
+
 def sliding_window(window: Window, policy: Policy) -> Revision | None:
     spoken = sum(turn.speaker != "system" for turn in window.turns)
     if spoken > policy.keep_recent_turns or is_over(window, policy):
@@ -35,7 +41,8 @@ def unchanged(window: Window, policy: Policy) -> Revision | None:
     if not is_over(window, policy):
         return None
     held = holds.held_turns(window, policy)
-    return Revision(window, window, held=held, pinned=holds.pinned_tools(window, policy, held))
+    pinned = holds.pinned_tools(window, policy, held)
+    return Revision(window, window, held=held, pinned=pinned, reason=over_limit(window))
 
 
 def drop_unheld(window: Window, policy: Policy, cut: Callable[[set[Turn]], Revision]) -> Revision:
@@ -58,6 +65,7 @@ def drop_unheld(window: Window, policy: Policy, cut: Callable[[set[Turn]], Revis
         held=held,
         pinned=holds.pinned_tools(window, policy, held),
         stood_down=stood_down,
+        reason=over_limit(window),
     )
 
 

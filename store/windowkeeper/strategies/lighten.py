@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from windowkeeper.formats.limits import Load, total
 from windowkeeper.strategies.distill.floor import FIRM
-from windowkeeper.strategies.drop import is_over
+from windowkeeper.strategies.drop import is_over, over_limit
 from windowkeeper.tokens import count_tokens
 from windowkeeper.window import holds
 from windowkeeper.window.archive import media_markers
@@ -35,15 +35,17 @@ class Stage(NamedTuple):
 def within_limits(window: Window, policy: Policy, plan: Plan) -> Revision | None:
     """Carries out a plan that minds only tokens, and then meets the other limits."""
     revision = plan(window)
-    if not (revision.after if revision else window).exceeded:
+    if not (reason := over_limit(revision.after if revision else window)):
         return revision
+    revision = revision or Revision(window, window)
+    revision = replace(revision, reason=revision.reason or reason)
     lighten = partial(_lightened, policy=policy)
-    revision = _then(revision or Revision(window, window), lighten)
+    revision = _then(revision, lighten)
     if not revision.after.exceeded and is_over(revision.after, policy):
         # The marker for a very small picture has more tokens than the picture.
         revision = _then(_then(revision, plan), lighten)
-    if exceeded := revision.after.exceeded:
-        note = f"what must stay is over the provider's limit on {exceeded[0].replace('_', ' ')}"
+    if still := over_limit(revision.after):
+        note = f"what must stay is {still}"
         return replace(revision, note=note, held=holds.held_turns(revision.after, policy))
     return revision
 
