@@ -17,6 +17,8 @@ def test_a_call_or_a_result_alone_is_a_fault(dialect):
 def test_reasoning_and_its_call_need_each_other():
     thought, call, output = Responses().exchange("a", "ok", "sealed")
     assert providers.faults("openai-responses", [call, output])
+    without_ids = [{k: v for k, v in item.items() if k != "id"} for item in (thought, call, output)]
+    assert providers.faults("openai-responses", without_ids) == []
     assert providers.faults("openai-responses", [thought, *Responses().user("Go.")])
 
 

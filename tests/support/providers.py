@@ -126,7 +126,10 @@ def _responses(items):
             before = [it for it in items[:i] if it.get("id") == f"rs_{step}"]
             if not before:
                 yield f"{i}: a call without its reasoning"
-        if kind == "reasoning" and _step_of(following) not in (None, item["id"][len("rs_") :]):
+        if kind == "reasoning" and _step_of(following) not in (
+            None,
+            item.get("id", "")[len("rs_") :],
+        ):
             yield f"{i}: reasoning before another step's item"
     if unanswered := set(waiting) - detached:
         yield f"no output for {unanswered}"
