@@ -30,7 +30,7 @@ HERE = Path(__file__).parent
 PATH = "/v1/chat/completions"
 NEVER = 10**7  # a budget that no session reaches
 BUDGET = 32_000
-STEPS = 30  # timed at each size
+STEPS = 20  # timed at each size
 CONVERSATIONS = 200
 
 
@@ -168,7 +168,7 @@ def first_byte(servers, runs, args):
     for number, size in enumerate(args.sizes):
         session = Session(steps_from(runs, 7 * number))
         opening = session.next_body(size)
-        bodies = [session.next_body() for _ in range(STEPS if size < 500_000 else STEPS // 3)]
+        bodies = [session.next_body() for _ in range(STEPS if size < 500_000 else STEPS // 2)]
         times = {name: [] for name in ports}
         for body in [opening, *bodies]:
             for name, port in ports.items():
@@ -221,7 +221,7 @@ def stall(servers, runs, args):
 def many(servers, runs, args):
     """Steps a second with 200 conversations at once, each from 20,000 tokens on, cuts included"""
     sessions = [Session(steps_from(runs, first)) for first in range(CONVERSATIONS)]
-    rounds = [[session.next_body(20_000) for _ in range(9)] for session in sessions]
+    rounds = [[session.next_body(20_000) for _ in range(7)] for session in sessions]
     for name, port in {"bare": servers.bare(), "ours": servers.ours(BUDGET)}.items():
         clients = [Client(port) for _ in rounds]
         with ThreadPoolExecutor(CONVERSATIONS) as pool:
