@@ -86,6 +86,9 @@ def test_a_title_call_never_mixes(client, keeper, name, title_first, asked):
     assert stored(keeper)[name] == said
     assert summary in stored(keeper).values()
     assert keeper.search_history("Name this", name).hits == []
+    assert [one.conversation for one in keeper.list_sessions()] == [name]
+    keeper.forget(name)
+    assert stored(keeper) == {}
 
 
 @pytest.mark.parametrize("id", ["c", None])
