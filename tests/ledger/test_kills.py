@@ -67,3 +67,43 @@ def test_threads_share_a_keeper(keeper):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(take_step, range(40)))
     assert sorted(check_pairs(keeper.export("c"))) == sorted(f"s{n}" for n in range(40))
+
+
+# Each child begins to forget, and is killed some statements later than the last was.
+FORGETTER = """
+import itertools, os, re, signal
+from support.stored import archived, history, words_in
+from windowkeeper import WindowKeeper
+
+with WindowKeeper() as keeper:
+    keeper.append_messages("before", said := history()[:1])
+for limit in itertools.count(1, 4):
+    with WindowKeeper() as keeper:
+        if not keeper.find_conversation("c"):
+            archived(keeper, "c", history(3))
+        keeper.append_messages("after", said, at=0)
+    with WindowKeeper() as running:
+        if not (child := os.fork()):
+            counter = itertools.count(1)
+            with running._store.reading() as db:
+                db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+                db.set_trace_callback(
+                    lambda _: next(counter) == limit and os.kill(os.getpid(), signal.SIGKILL)
+                )
+            running.forget("c")
+            os._exit(0)
+        if os.waitpid(child, 0)[1] == 0:
+            break
+        assert running.export("before") == running.export("after") == said
+        if running.find_conversation("c"):
+            print("whole" if "crate2-0059" in repr(running.export("c")) else "damaged")
+        else:
+            print("left" if words_in(running.home, re.compile(r"crate\\d")) else "gone")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs fork")
+def test_a_forget_that_is_killed_did_nothing_or_is_finished_by_the_next_start():
+    command = [sys.executable, "-c", FORGETTER]
+    outcomes = subprocess.check_output(command, cwd=ROOT / "tests", text=True)
+    assert set(outcomes.split()) == {"whole", "gone"}
