@@ -153,6 +153,8 @@ def test_a_structured_report_keeps_its_failure(text):
         ("10:00:01 {a} {b} ({n} ms)", "10:00:01 Villa: gagnagrunnur svarar ekki"),
         ("10:00:01 {a} {b} ({n} ms)", "10:00:01 ข้อผิดพลาด ฐานข้อมูลไม่ตอบสนอง"),
         ("[{n:04}] TIETO {a} {b} id_{n}", "[0417] VIRHE cart rate id_417"),
+        ("10:00:01 读取文件{n}", "10:00:01 数据库没有响应"),
+        ("10:00:01 ERROR retry {a} {b} refused", "10:00:01 ERROR the disk is full"),
         ("[INFO] {a} {b} id_{n}", "[ERROR] no database"),
         ("10.0.0.{n} GET /{a}/{n} 200 {n}1", "10.0.0.7 GET /cart/9 503 71"),
         ("'in/{a}_{n}' -> 'out/{a}_{n}'", "cp: ei voi lukea 'in/rates': tiedostoa ei ole"),
@@ -186,3 +188,10 @@ def test_of_a_commit_the_hash_stays_among_its_hooks_errors(keeper, door):
     created = [f" create mode 100644 src/{name}.py" for name in names()]
     text = "\n".join([*hooks, "[main 3f9a2c1] Round the total", *created])
     assert "3f9a2c1" in through(door, keeper, text, 400, command="git commit -am Round")
+
+
+def test_a_traceback_keeps_its_last_frame_whatever_its_exception_is_called():
+    frames = "".join(f'  File "/app/m{n}.py", line 1, in run\n    go()\n' for n in range(40))
+    crash = f"Traceback (most recent call last):\n{frames}shop.Kaputt"
+    excerpt = excerpt_of(run("10:00:01 INFO sent b_{n}", crash), 200)
+    assert "m39.py" in excerpt and "shop.Kaputt" in excerpt

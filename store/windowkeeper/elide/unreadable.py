@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from windowkeeper.elide.layout import JSON_START
+from windowkeeper.elide.marker import markers_in
 
 SHORTEST = 200  # characters that are worth a marker
 QUOTABLE = 2000  # characters that a model could copy into an edit or a call
@@ -17,6 +18,7 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/_-\\").encode()
 _AS_ONE_LETTER = bytes(ord("a" if byte in _ALPHABET else " ") for byte in range(256))
 _RUN = re.compile(r"(?:[A-Za-z0-9+/_-]++|\\/|\\u002[BF])++(?:=|\\u003d){0,2}", re.I | re.A)
 _ESCAPE = re.compile(r"\\(?:/|u00..)")
+_OTHER_ESCAPES = re.compile(r"(?:\\[^/])++")
 _WRAP = re.compile(r"(?:\r?\n|(?:\\r)?\\n) *+(?:\d++[\t→] *+)?")
 _LINE_END = re.compile(r"\r?\n|\Z")
 # A model passes these on as they are: a cursor, a credential, a part of an address.
@@ -36,6 +38,7 @@ _CONTROL = re.compile(r"(?:\x1b|\\u001[bB])\[[0-9;?]*[A-Za-z]|\\u[0-9a-f]{4}|\\[
 _PROGRESS = re.compile(
     r"\d ?%|(?<![\d/])\d+ ?/ ?\d+(?![\d/])|[\u2580-\u259f\u2800-\u28ff━]|[=#]{3}|B/s"
 )
+_MARKED = re.compile(" of (?:base64|overwritten progress)")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -67,12 +70,16 @@ def has_unreadable(text: str) -> bool:
     return bool(unreadable(text))
 
 
+def has_lost_unreadable(excerpt: str) -> bool:
+    return any(_MARKED.search(marker) for marker in markers_in(excerpt))
+
+
 def _base64(text: str) -> Iterator[Stretch]:
     # Searching bytes is many times faster than a pattern, and most texts have no long run.
     letters, end = text.encode("ascii", "replace").translate(_AS_ONE_LETTER), 0
     while (at := letters.find(b"a" * NARROWEST, end)) >= 0:
-        run = _RUN.match(text, at + 2 * (text[at] == "\\" and text[at + 1] != "/"))
-        start, end = run.span() if run else (at, at + 1)
+        start = escapes.end() if (escapes := _OTHER_ESCAPES.match(text, at)) else at
+        end = run.end() if (run := _RUN.match(text, start)) else start + 1
         end = _past_wrapped_lines(text, start, end)
         if end - start >= SHORTEST and _is_blob(text[max(0, start - 500) : start], text[start:end]):
             if text[start - 1 : start] in "\n" and (line_end := _LINE_END.match(text, end)):

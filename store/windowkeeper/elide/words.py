@@ -8,6 +8,7 @@ from itertools import chain
 
 _ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-f]{4})")
 _TOKEN = re.compile(r"\b(?![a-z]++(?![\w./@:#-]))\w[\w./@:#-]{2,200}\w")  # no plain word
+_ASCII_TOKEN = re.compile(_TOKEN.pattern, re.ASCII)  # nearly twice as fast
 _DISTINCTIVE = re.compile(r"[\d_]|\w[./@]\w|[a-z][A-Z]")
 _LINE_NUMBER = re.compile(r"(?<=[a-z])(?::\d+:|-\d+-)")
 _JOINT = re.compile(r"[./@:#]+")
@@ -18,7 +19,8 @@ def words(text: str) -> tuple[str, ...]:
     """Each once, in order."""
     if "\\" in text:
         text = _ESCAPE.sub(" ", text)
-    return tuple(dict.fromkeys(chain.from_iterable(map(_words_of, _TOKEN.findall(text)))))
+    tokens = (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+    return tuple(dict.fromkeys(chain.from_iterable(map(_words_of, tokens)))) if tokens else ()
 
 
 @lru_cache(maxsize=1 << 14)

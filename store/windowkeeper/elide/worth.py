@@ -107,7 +107,7 @@ def put_failures_first(excerpts: Iterable[Excerpt]) -> None:
             is_ending = index == telling[-1] and weights[index] >= VITAL
             rating = FOREMOST if is_ending else weights[index] * (1 - 0.3 * rank / len(telling))
             size = tokens[index] + HOLE + tuning.HOLE_PENALTY
-            excerpt.worth[index] = tuning.FAILURE_TOKEN * size * rating / ALARM
+            excerpt.worth[index] = tuning.FAILURE_TOKEN * size * (rating / ALARM) ** 1.5
 
 
 def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = tuning.FOCUS) -> None:

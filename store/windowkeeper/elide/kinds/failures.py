@@ -105,7 +105,8 @@ class Findings:
                 continue
             forms[self._forms[index]] += 1
             examples = MOST_TESTS if index in tests else EXAMPLES
-            rating = ALARM if forms[self._forms[index]] <= examples else VITAL
+            is_new = forms[self._forms[index]] <= examples or index in self._odd
+            rating = ALARM if is_new else VITAL
             self._raise(index, FOREMOST if index == alarms[0] else rating)
             self._rate_details(index, end, index in tests)
             test = index if index in tests else None

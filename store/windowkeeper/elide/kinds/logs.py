@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from windowkeeper.elide.kinds.failures import Findings
 from windowkeeper.elide.kinds.prefixes import unprefixed
 from windowkeeper.elide.kinds.shape import (
+    CONTEXT,
     NOTABLE,
     PASSING,
     PLAIN,
@@ -19,13 +20,15 @@ from windowkeeper.elide.kinds.shape import (
 from windowkeeper.elide.kinds.signs import ERROR_WORDS
 
 ENDING = 3
+LAST_FRAMES = 4  # lines
 LONGEST_SECTION = 200  # lines under one title
 
 _LOG_LINE = re.compile(
+    r"(?a)"  # ASCII classes are faster
     r".{0,60}?(?:\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b)|\[\w[^\]]{0,40}\] "
     r"|.*(?:\b(?:PASSED|FAILED|SKIPPED|Passed)\b|\.\.\. ok$)"
-    r"|\s*(?:ok|PASS|FAIL|[✓✔✗✘]|=== RUN|--- \w+:|\[ ?\d+[/%])"
-    r"|\s*(?:Compiling|Downloading|Collecting|Installing|Building|npm|gcc|cc|clang|make)\b"
+    r"|\s*+(?:ok|PASS|FAIL|[✓✔✗✘]|=== RUN|--- \w+:|\[ ?\d+[/%])"
+    r"|\s*+(?:Compiling|Downloading|Collecting|Installing|Building|npm|gcc|cc|clang|make)\b"
 )
 _REPORT = re.compile(
     r"Traceback \(most|=+ (?:test session starts|FAILURES|ERRORS) =|goroutine \d+ \[|--- FAIL: "
@@ -74,7 +77,7 @@ def _log(lines: Sequence[str], bodies: Sequence[str]) -> Shape:
         weights[index] = max(weights[index], VITAL if index == ending[-1] else NOTABLE)
     parents = parents_by_indent(bodies)
     _under_titles(bodies, parents, found)
-    _under_exceptions(bodies, parents)
+    _under_exceptions(bodies, parents, weights)
     return Shape("log", weights, parents)
 
 
@@ -99,11 +102,15 @@ def _under_titles(bodies: Sequence[str], parents: list[int], found: Findings) ->
             titles.append((rule, index))
 
 
-def _under_exceptions(bodies: Sequence[str], parents: list[int]) -> None:
-    """Python names an exception after its frames."""
-    start = None
+def _under_exceptions(bodies: Sequence[str], parents: list[int], weights: list[float]) -> None:
+    """Python names an exception after its frames, of which the last matter most."""
+    start, seen = None, set()
     for index, body in enumerate(bodies):
         if start is not None and body.strip() and parents[index] < start:
+            if body not in seen:
+                seen.add(body)
+                for near in range(max(start, index - LAST_FRAMES), index + 1):
+                    weights[near] = max(weights[near], CONTEXT if near < index else VITAL)
             parents[start], start = index, None
         if body.lstrip().startswith("Traceback (most"):
             start = index

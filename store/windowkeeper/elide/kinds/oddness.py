@@ -13,6 +13,7 @@ FEWEST_LINES = 20  # that can set a routine
 FIRST_WORDS, LAST_WORDS = 10, 3  # of a line, that are compared with those above and below
 
 _IN_NAMES = (string.ascii_letters + string.digits + " \t/\\._-").encode()
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, Japanese, Chinese
 _LETTERS = re.compile(r"\w+")
 
 
@@ -75,4 +76,14 @@ def _with_rare_words(lines: Sequence[str]) -> set[int]:
         strange = {word for word, count in counts.items() if count <= rare}
         if strange and sum(counts[word] for word in strange) <= 2 * rare:
             found.update(row for row, word in enumerate(column) if word in strange)
-    return found
+    return found | _with_rare_letters(lines, rare)
+
+
+def _with_rare_letters(lines: Sequence[str], rare: int) -> set[int]:
+    """Some scripts have no spaces between words, but so many letters that those tell as much."""
+    if all(map(str.isascii, lines)):
+        return set()
+    counts = Counter(_UNSPACED.findall("".join(lines)))
+    strange = {letter for letter, count in counts.items() if count <= rare}
+    found = {row for row, line in enumerate(lines) if len(strange.intersection(line)) > 1}
+    return found if len(found) <= 2 * rare else set()
