@@ -4,12 +4,14 @@
 """
 
 import re
+from typing import NamedTuple
 
 import pytest
 
+from support.chat import user
 from support.errand import NEXT_TASK, TASK, Errand
 from support.hosts import Account
-from support.provider_api import provider_api
+from support.provider_api import Reply, provider_api
 from support.tools import ROOT, installed
 
 BUDGET = 20_000
@@ -42,6 +44,12 @@ QUIET = {
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")
 
 
+class Program(NamedTuple):
+    language: str
+    code: str
+    in_process: bool
+
+
 def programs():
     """Each section's first block, as it stands and with each later block in place of its model."""
     sections = re.split(r"^## ", (ROOT / "docs/frameworks.md").read_text(), flags=re.M)[1:]
@@ -53,37 +61,67 @@ def programs():
         for number, (_, model) in enumerate([(language, own), *models]):
             opening = OWN_TOOLS[language] + (in_process if "keeper" in model else "")
             code = opening + before + model.replace("60_000", str(BUDGET)) + after
-            yield pytest.param(language, code, id=f"{title}-{number}")
+            yield f"{title}-{number}", Program(language, code, "keeper" in model)
 
 
-@pytest.mark.parametrize(("language", "code"), list(programs()))
-def test_it_keeps_its_budget_and_reads_back_what_left(language, code, tmp_path, keeper):
-    account, in_process = Account(tmp_path, keeper.home), "keeper" in code
+PROGRAMS = dict(programs())
 
-    def read(path, line=0):
-        if line and in_process:
-            return "read_elided", {"path": f"{path}:{line}"}
-        return "read_file", {"path": path, "line": line}
 
+@pytest.fixture
+def account(tmp_path, home):
+    return Account(tmp_path, home)
+
+
+def run(account, name, api, *questions):
+    language, code, in_process = PROGRAMS[name]
     if language == "python":
         python = installed("frameworks/python/bin/python", "../frameworks")
-        command = [python, account.write("agent.py", code), TASK, NEXT_TASK]
+        command = [python, account.write("agent.py", code), *questions]
     else:
         modules = installed("frameworks/node/node_modules", "../frameworks")
         (account.home / "node_modules").symlink_to(modules)
-        command = [modules / ".bin/node", account.write("agent.mjs", code), TASK, NEXT_TASK]
+        command = [modules / ".bin/node", account.write("agent.mjs", code), *questions]
+    account.env |= QUIET | dict.fromkeys(KEYS, "dummy")
+    account.env |= {
+        "OPENAI_BASE_URL": f"{api.url}/v1",
+        "ANTHROPIC_BASE_URL": api.url + ("/v1" if language == "js" else ""),
+        "GOOGLE_GEMINI_BASE_URL": api.url,
+    }
+    if in_process:
+        return account.run(*command)
+    return account.windowkeeper("run", "--budget-tokens", BUDGET, "--", *command)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_keeps_its_budget_and_reads_back_what_left(name, account, keeper):
+    def read(path, line=0):
+        if line and PROGRAMS[name].in_process:
+            return "read_elided", {"path": f"{path}:{line}"}
+        return "read_file", {"path": path, "line": line}
+
     errand = Errand(account.project, read)
     with provider_api(errand) as api:
-        account.env |= QUIET | dict.fromkeys(KEYS, "dummy")
-        account.env |= {
-            "OPENAI_BASE_URL": f"{api.url}/v1",
-            "ANTHROPIC_BASE_URL": api.url + ("/v1" if language == "js" else ""),
-            "GOOGLE_GEMINI_BASE_URL": api.url,
-        }
-        if in_process:
-            said = account.run(*command)
-        else:
-            said = account.windowkeeper("run", "--budget-tokens", BUDGET, "--", *command)
+        said = run(account, name, api, TASK, NEXT_TASK)
 
     errand.check(api, BUDGET, keeper)
     assert said.splitlines()[-1] == errand.read_back[-1]
+
+
+def result_of(call, account, name):
+    """The message that answers the model's one call."""
+    replies = [Reply(calls=[call]), Reply("Done.")]
+    with provider_api(lambda request: replies[request.number]) as api:
+        run(account, name, api, "Track parcel PX-7731.")
+    return api.requests[1].messages[-1]
+
+
+def test_a_tool_that_failed_in_langchain_is_still_an_error(account):
+    (result,) = result_of(("read_file", {}), account, "LangChain-0")["content"]
+    assert result["is_error"] is True
+
+
+def test_the_search_is_confined_to_its_conversation(account, keeper):
+    keeper.append_messages("other", [user("Track parcel PX-0000.")])
+    call = ("search_history", {"query": "parcel"})
+    found = result_of(call, account, "OpenAI Agents SDK-1")["output"]
+    assert "PX-7731" in found and "PX-0000" not in found

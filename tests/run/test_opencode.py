@@ -37,3 +37,9 @@ def test_a_long_session_with_a_stored_login_and_a_configured_provider(account, s
     assert {request.headers["x-api-key"] for request in api.requests} == {"dummy"}
     assert errand.main[0].body["model"] == "claude-sonnet-4-5"
     assert config.read_text() == json.dumps(settings)
+
+
+def test_inline_config_that_cannot_be_added_to_is_refused(account):
+    account.add_real_hosts()
+    said = account.windowkeeper(*RUN, status=1, OPENCODE_CONFIG_CONTENT='{"model": ')
+    assert "OPENCODE_CONFIG_CONTENT is not a JSON object" in said
