@@ -11,6 +11,8 @@ import pytest
 from support.chat import MARKER, lines, spans, step, user
 from support.excerpts import DOORS, PATH, assert_faithful, through
 from windowkeeper import has_unreadable, parse_span, shorten
+from windowkeeper_mcp.wrap.results import Size, may_be_unreadable
+from windowkeeper_mcp.wrap.shelf import Shelf
 
 ROOMY = 100_000
 BYTES = random.Random(1).randbytes(3000)
@@ -132,3 +134,18 @@ def test_what_the_model_reads_back_is_whole(keeper):
     keeper.append_messages("c", step("read_elided", BLOB, path=where))
     keeper.compact_window("c", budget_tokens=ROOMY)
     assert keeper.get_window("c").messages[-1]["content"] == BLOB
+
+
+@pytest.mark.parametrize(
+    ("text", "is_looked_at"),
+    [(BLOB[:1200], True), ("\r".join(BAR[:50]), True), (f"{BYTES[:32].hex()}\r\n" * 30, False)],
+    ids=["base64", "frames", "hashes"],
+)
+def test_wrap_looks_at_a_small_result_only_if_it_may_lose_something(text, is_looked_at):
+    assert may_be_unreadable(json.dumps(text).encode()) == is_looked_at
+
+
+def test_wrap_takes_base64_from_a_result_that_is_within_its_limit():
+    result = {"content": [{"type": "text", "text": f"due in May {BLOB[:1600]}"}]}
+    assert Shelf(Size(4000, 100_000), []).cut("tasks", "get_task", {}, result, None)
+    assert result["content"][0]["text"].startswith("due in May \n[... 1600 characters of base64")

@@ -8,17 +8,14 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import windowkeeper
-
 Json = dict[str, Any]
 
 MOST_FIELDS = 8  # in structured content that is cut in place
 SMALLEST_SHARE = 400  # tokens; blocks that would get fewer are cut as one text
 ESCAPES_MARGIN = 0.95  # an excerpt may be richer in escapes than the text that it is cut from
 WORTH_A_LOOK = 1000  # bytes; a shorter result has too little to lose
-_HINT = re.compile(
-    rb"(?<![\w+/])[\w+/]{60}|\\r(?!\\n)|\\b\\b|\\u001b"
-)  # of base64, or of redrawing
+_LONG_RUN, _CAPITAL = re.compile(rb"(?<![\w+/-])[\w+/-]{60,}"), re.compile(rb"[A-Z]")
+_REDRAWING = re.compile(rb"\\(?:r(?!\\++n)|b\\++b|u001b\[\d*[ADFG])")
 _NOTES = {"title", "description", "default", "examples", "$schema", "$comment"}
 _OBJECT = {"type", "properties", "required", "additionalProperties"}
 
@@ -41,11 +38,17 @@ Shorten = Callable[[str, Size], str]
 
 def may_be_unreadable(encoded: bytes) -> bool:
     """A quick look at some JSON, so that most small results pass without the library loading."""
-    return len(encoded) > WORTH_A_LOOK and bool(_HINT.search(encoded))
+    if len(encoded) <= WORTH_A_LOOK:
+        return False
+    runs = _LONG_RUN.findall(encoded)
+    is_base64 = any(len(_CAPITAL.findall(run)) > len(run) / 5 for run in runs)
+    return is_base64 or bool(_REDRAWING.search(encoded))
 
 
 def can_stay(text: str, room: Size, measure: Measure) -> bool:
-    return measure(text).within(room) and not windowkeeper.has_unreadable(text)
+    from windowkeeper import has_unreadable
+
+    return measure(text).within(room) and not has_unreadable(text)
 
 
 def survives_cutting(schema: Any) -> bool:

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from windowkeeper import tuning
 from windowkeeper.elide.choose import FULL_MARKER, HOLE, Bundle, Cover, Excerpt
-from windowkeeper.elide.kinds.shape import DEFINITION, NOTABLE
+from windowkeeper.elide.kinds.shape import DEFINITION, NOTABLE, SCAFFOLD
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
@@ -78,7 +78,8 @@ def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     last = max((i for i, text in enumerate(outline.texts) if text.strip()), default=0)
     # What a command said last is before its exit status.
     has_ending = outline.kind == "log" or 0 < outline.exit_status == last
-    ending = range(max(0, last - 2 * has_ending), last + (outline.kind != "json"))
+    lasts = range(max(0, last - 2 * has_ending), last + (outline.kind != "json"))
+    ending = [index for index in lasts if index == last or outline.weights[index] > SCAFFOLD]
     # With no conversation to say which words will be needed, structure counts for more.
     for landmarks in ([0], *([index] for index in ending), notable):
         for index in landmarks:

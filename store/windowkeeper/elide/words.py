@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from itertools import chain
 
-_ESCAPE = re.compile(r"\\+(?:[nrt]|u[0-9a-f]{4})")
+_ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:[nrt]|u[0-9a-f]{4})")
 _TOKEN = re.compile(r"\b(?![a-z]++(?![\w./@:#-]))\w[\w./@:#-]{2,200}\w")  # no plain word
 _ASCII_TOKEN = re.compile(_TOKEN.pattern, re.ASCII)  # nearly twice as fast
 _DISTINCTIVE = re.compile(r"[\d_]|\w[./@]\w|[a-z][A-Z]")

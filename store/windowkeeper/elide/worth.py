@@ -100,14 +100,25 @@ def put_failures_first(excerpts: Iterable[Excerpt]) -> None:
     if not any(max(excerpt.outline.weights, default=0) > NOTABLE for excerpt in rated):
         return
     for excerpt in rated:
-        weights, tokens = excerpt.outline.weights, excerpt.outline.tokens
         excerpt.word_scale = [tuning.BESIDE_A_FAILURE * scale for scale in excerpt.word_scale]
-        telling = [index for index, rating in enumerate(weights) if rating > NOTABLE]
-        for rank, index in enumerate(telling):
-            is_ending = index == telling[-1] and weights[index] >= VITAL
-            rating = FOREMOST if is_ending else weights[index] * (1 - 0.3 * rank / len(telling))
-            size = tokens[index] + HOLE + tuning.HOLE_PENALTY
+        for index, rating in _urgency(excerpt.outline).items():
+            size = excerpt.outline.tokens[index] + HOLE + tuning.HOLE_PENALTY
             excerpt.worth[index] = tuning.FAILURE_TOKEN * size * (rating / ALARM) ** 1.5
+
+
+def _urgency(outline: Outline) -> dict[int, float]:
+    """The ratings of the lines that stand out, a little less for each one that came before."""
+    weights = outline.weights
+    telling = [index for index, rating in enumerate(weights) if rating > NOTABLE]
+    ratings = {i: weights[i] * (1 - 0.3 * rank / len(telling)) for rank, i in enumerate(telling)}
+    if telling and outline.kind == "log" and weights[telling[-1]] >= VITAL:
+        ratings[telling[-1]] = FOREMOST  # how it ended
+    # A failure must not lose its place to the cost of the lines that it is nested in.
+    for index in telling:
+        parent, rating = outline.parents[index], 0.9 * ratings[index]
+        while parent >= 0 and ratings.get(parent, 0) < rating:
+            ratings[parent], parent = rating, outline.parents[parent]
+    return ratings
 
 
 def favour(excerpts: Iterable[Excerpt], about: str, term_worth: float = tuning.FOCUS) -> None:

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from windowkeeper.elide.kinds.failures import Findings
-from windowkeeper.elide.kinds.shape import ALARM, PASSING, WHOLE_RECORD, Shape
+from windowkeeper.elide.kinds.shape import ALARM, PASSING, SCAFFOLD, WHOLE_RECORD, Shape
 
 SEARCHED = 8  # lines in which it must start: a tool may write some before it
 
 _START = re.compile(r"\ufeff?\s*<(?:\?xml |testsuite)")
 _PAGE = re.compile(r"(?i)<(?:!doctype html|html)")
 _TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?:\s[^<>]*?)?(/?)>")
+_CLOSING = re.compile(r"(?:\s*</[\w:.-]+>)+\s*")
 _ELEMENT = re.compile(r"(?<=>)(?=<[\w:-]++(?: |><\w))")
 
 
@@ -53,6 +54,9 @@ def shape(lines: Sequence[str]) -> Shape | None:
         depths[index] = min(depths[parent] + 1, 40) if parent >= 0 else 0
     bodies = [" " * depth + line.lstrip() for depth, line in zip(depths, said, strict=True)]
     weights = Findings(said, bodies, names_tests=True).weights
+    for index, line in enumerate(lines):
+        if _CLOSING.fullmatch(line):
+            weights[index] = SCAFFOLD
     for record in records:
         if "<testcase" in lines[record.start] and max(weights[i] for i in record) < ALARM:
             weights[record.start : record.stop] = [PASSING] * len(record)
