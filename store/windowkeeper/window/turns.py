@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -67,9 +67,8 @@ class Turn:
         )
 
 
-def group_turns(pieces: Iterable[Piece]) -> list[Turn]:
-    """The turns of pieces that are in sending order."""
-    pieces = list(pieces)
+def leading_turns(bonds: Iterable[tuple[int, int | None]]) -> Callable[[int], int]:
+    """Gives the earliest turn that a turn goes with. `bonds` has each piece's turn and bond."""
     leader: dict[int, int] = {}
 
     def lead(turn: int) -> int:
@@ -77,10 +76,17 @@ def group_turns(pieces: Iterable[Piece]) -> list[Turn]:
             turn = leader[turn]
         return turn
 
-    for piece in pieces:
-        if piece.bond is not None and lead(piece.bond) != lead(piece.turn):
-            earlier, later = sorted((lead(piece.bond), lead(piece.turn)))
+    for turn, bond in bonds:
+        if bond is not None and lead(bond) != lead(turn):
+            earlier, later = sorted((lead(bond), lead(turn)))
             leader[later] = earlier
+    return lead
+
+
+def group_turns(pieces: Iterable[Piece]) -> list[Turn]:
+    """The turns of pieces that are in sending order."""
+    pieces = list(pieces)
+    lead = leading_turns((piece.turn, piece.bond) for piece in pieces if piece.bond)
     grouped: dict[int, list[Piece]] = {}
     numbers = {piece.number for piece in pieces}
     for piece in pieces:
