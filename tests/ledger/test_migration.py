@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.chat import assistant, lines, step, user
+from support.dialects import DIALECTS, texts
 from support.first_release import everything_in
 from windowkeeper import WindowKeeper
 from windowkeeper.ledger.migrations import VERSION
@@ -65,9 +66,23 @@ def check(home, released):
         seen = json.loads(json.dumps(everything_in(keeper)).replace(str(home), released["home"]))
     for name in seen.keys() - {"found"}:
         assert all(record.pop("reason") is None for record in seen[name]["records"])
+        for loss in seen[name]["lost"]["results"]:
+            assert loss.pop("tokens_before") is loss.pop("tokens_after") is None
         del seen[name]["listed"]["session"], seen[name]["listed"]["agent"]  # format 2 adds them
         seen[name]["savings"] = released["seen"][name]["savings"]  # an estimate, which has improved
+    for name in DIALECTS:
+        add_what_a_rewind_brought_back(home, seen[name], released["seen"][name])
     assert seen == released["seen"]
+
+
+def add_what_a_rewind_brought_back(home, seen, released):
+    """The release still listed the first result as lost. It is whole again, and can be read."""
+    back, lost = released["lost"]["results"][0], seen["lost"]
+    assert lines("a", 40) in texts(seen["windows"][0])
+    lost["results"].insert(0, back)
+    lost["tools"].insert(0, back["tool"])
+    with WindowKeeper(home) as keeper:
+        seen["originals"][back["recover_at"]] = keeper.read_original(back["recover_at"])
 
 
 def query(home, sql):

@@ -116,8 +116,10 @@ def _report(keeper: WindowKeeper, name: str, outcome: Compacted) -> None:
         click.echo(f"Why: {harmless(record.reason)}.")
     lost = keeper.list_dropped_tools(name, record.id)
     if lost.results:
-        rows = [(r.tool, r.how, r.tokens, r.recover_at) for r in lost.results]
-        print_table(["tool", "result", "tokens", "read it at"], rows)
+        rows = [
+            (r.tool, r.how, r.tokens_before, r.tokens_after, r.recover_at) for r in lost.results
+        ]
+        print_table(["tool", "result", "before", "after", "read it at"], rows)
     if lost.cursor:
         click.echo(f"and {lost.cursor} older ones")
     if record.note:

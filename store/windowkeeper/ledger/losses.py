@@ -16,6 +16,7 @@ from windowkeeper.window.window import ARCHIVE
 
 SHOWN_ARGUMENTS = 100  # characters
 _UNRECORDED = "conversation_id = ?1 AND record_id IS NULL"
+_STILL_LOST = "part NOT IN (SELECT part FROM whole_in_window WHERE conversation_id = :id)"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Loss:
     tokens: int  # of the original
     how: Literal["dropped", "elided"]
     recover_at: str | None
+    # Its size in the window, just before this loss and after. Release 0.1.0 stored neither.
+    tokens_before: int | None
+    tokens_after: int | None
 
 
 def insert(
@@ -48,11 +52,13 @@ def insert(
         call = revision.before.by_number.get(piece.call or 0)
         shows_call = call and call.part.kind == "call" and (archives or how == "elided")
         db.execute(
-            "INSERT INTO losses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO losses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
                 *(conversation, record, piece.stored_as, how),
                 *(piece.tool, piece.part.call_id, piece.tokens, *place),
                 call.part.text[:SHOWN_ARGUMENTS] if call and shows_call else None,
+                revision.before.tokens_of(piece),
+                revision.after.tokens_of(piece) if how == "elided" else 0,
             ],
         )
 
@@ -80,15 +86,19 @@ def revoke(db: Connection, conversation: int, everything: bool = False) -> None:
 
 
 def latest(db: Connection, conversation: int, record: int | None, folder: str) -> dict[int, Loss]:
-    """The last that happened to each result, by its number, in the order that the results came."""
-    of_record = "?2 IS NULL" if record is None else "record_id = ?2"
+    """Each result's last loss, by its number, in the order that the results came.
+
+    They are one record's, or else all of those that are not back in the window whole.
+    """
+    wanted = "record_id = :record" if record is not None else _STILL_LOST
     found = db.execute(
-        "SELECT part, tool, call, arguments, tokens, how, file, first_line, last_line, max(id)"
-        f" FROM losses WHERE conversation_id = ?1 AND {of_record}"
+        "SELECT max(id), part, file, first_line, last_line, tokens_before, tokens_after,"
+        f" tool, call, arguments, tokens, how FROM losses WHERE conversation_id = :id AND {wanted}"
         " GROUP BY part ORDER BY part",
-        [conversation, record],
+        {"id": conversation, "record": record},
     )
-    return {
-        part: Loss(tool, call, arguments, tokens, how, file and str(Span(folder + file, a, b)))
-        for part, tool, call, arguments, tokens, how, file, a, b, _ in found
-    }
+    lost = {}
+    for _, part, file, first, last, before, after, tool, call, arguments, tokens, how in found:
+        recover_at = file and str(Span(folder + file, first, last))
+        lost[part] = Loss(tool, call, arguments, tokens, how, recover_at, before, after)
+    return lost

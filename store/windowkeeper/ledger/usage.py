@@ -53,7 +53,7 @@ def parts(db: Connection, row: Row) -> dict[int, PartFacts]:
 def never_sent(db: Connection, row: Row) -> dict[int, int]:
     """What was cut from each result that the host would not have sent whole either."""
     found = db.execute(
-        "SELECT part, tokens_before - tokens_after FROM window_records r"
+        "SELECT part, r.tokens_before - r.tokens_after FROM window_records r"
         " JOIN losses l ON l.conversation_id = ?1 AND l.record_id = r.id AND l.how = 'elided'"
         " WHERE r.conversation_id = ?1 AND replaces_preview",
         [row.id],

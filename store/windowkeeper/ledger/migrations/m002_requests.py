@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from windowkeeper.ledger.migrations.m002_calls import add_calls
+from windowkeeper.ledger.migrations.m002_losses import add_to_losses
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -88,3 +89,4 @@ def m002_requests(db: Database) -> None:
     for statement in [*TABLES, *FACTS, *TOKENS]:
         db.execute(statement)
     add_calls(db)
+    add_to_losses(db)
