@@ -200,6 +200,18 @@ def test_a_rewind_into_what_discard_erased_leaves_a_valid_window(keeper, positio
         assert f"[... {position // 2} turn" in repr(window)
 
 
+def test_after_a_rewind_erased_steps_that_go_together_still_count_as_one_turn(keeper):
+    hosted = {"type": "server_tool_use", "id": "srv", "name": "code_execution", "input": {}}
+    found = {"type": "code_execution_tool_result", "tool_use_id": "srv", "content": {}}
+    steps = [use("a", hosted), use("b"), use("c", found), use("d"), use("e"), use("f")]
+    history = [m for one in steps for m in (one, answer(one["content"][-1]["id"], "ok"))]
+    keeper.append_messages("c", [user("go"), *history])
+    keeper.compact_window("c", **DISCARD)
+    assert "[... 2 turns" in repr(keeper.get_window("c").messages)
+    keeper.append_messages("c", [], at=7, rewind=True)
+    assert "[... 1 turn," in repr(keeper.get_window("c").messages)
+
+
 def test_many_conversations_go_one_by_one_and_leave_the_others_whole(keeper, home):
     rng, histories = random.Random(0), {n: [] for n in range(12)}
     for _ in range(150):

@@ -79,11 +79,15 @@ def test_an_edit_is_undone_in_a_file_whose_marker_has_left(keeper):
     assert on_disk(path) == lines("a")
 
 
-def test_an_edit_is_undone_before_a_search_names_the_file_again(keeper):
+def test_an_edit_is_undone_in_a_file_that_only_a_search_named(keeper):
     keeper.append_messages("c", [user("Weigh the crates.")])
     (hit,) = keeper.search_history("crates", "c").hits
     edit(parse_span(hit.span).path)
     assert keeper.search_history("crates", "c").hits == [hit]
+    assert on_disk(hit.span) == "Weigh the crates."
+    edit(parse_span(hit.span).path)
+    keeper.append_messages("c", step("edit_file", "Done.", path=hit.span))
+    keeper.get_window("c")
     assert on_disk(hit.span) == "Weigh the crates."
 
 

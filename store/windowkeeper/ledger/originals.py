@@ -47,6 +47,12 @@ def folder_of(home: Path, row: Row) -> str:
     return f"{folders.path_of(home, row)}{os.sep}"
 
 
+def has_named_its_folder(window: Window) -> bool:
+    """Whether one of the latest calls did, and so may have changed any file in it."""
+    folder = re.compile(rf"[/\\]{Path(window.folder).name}\b")
+    return any(folder.search(window.arguments_of(result)) for result in window.new_results)
+
+
 def archive_spans(db: Connection, conversation: int) -> dict[int, tuple[int, int]]:
     """For each part that was ever dropped, the lines that its turn last took in the archive."""
     found = db.execute(
@@ -136,9 +142,7 @@ class Originals:
         edited = [window.by_number[number] for number in window.edits]
         names = [piece.file for piece in edited if piece.part.text]
         names += {gap.file for gap in window.gaps if gap.span}
-        folder = re.compile(rf"[/\\]{self._folder.name}\b")
-        is_named = any(folder.search(window.arguments_of(one)) for one in window.new_results)
-        return self._unsealed(names, "true" if is_named else _PICTURES)
+        return self._unsealed(names, "true" if has_named_its_folder(window) else _PICTURES)
 
     def _unsealed(self, names: list[str], others: str) -> list[str]:
         """`others` is a condition in SQL."""

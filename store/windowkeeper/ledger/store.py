@@ -11,7 +11,7 @@ from windowkeeper.errors import NotFoundError, StoreError
 from windowkeeper.ledger import conversations, debts, erasure, records, windows
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import PATIENCE, Connection, Database
-from windowkeeper.ledger.originals import Originals
+from windowkeeper.ledger.originals import Originals, has_named_its_folder
 from windowkeeper.window.revision import Revision
 from windowkeeper.window.window import Window
 
@@ -41,7 +41,7 @@ class Store(Database):
 
     def restore_files(self, row: Row, window: Window) -> None:
         """Call it before a window is handed out: its markers must lead to the originals."""
-        if not row.window_id:
+        if not (row.window_id or has_named_its_folder(window)):
             return
         with self.reading() as db:
             if not Originals(db, self.home, row).doubtful(window):

@@ -15,6 +15,7 @@ from windowkeeper.window.deeds import Deed
 from windowkeeper.window.names import distinct
 from windowkeeper.window.notice import with_notices
 from windowkeeper.window.pieces import Order
+from windowkeeper.window.turns import leading_turns
 from windowkeeper.window.window import Gap, Window
 
 
@@ -57,10 +58,11 @@ def _gaps_from_ledger(
     deeds: dict[int, list[Deed]] = {}
     for deed in (deed for gap in earlier for deed in gap.deeds):
         deeds.setdefault(deed.turn, []).append(deed)
+    lead = leading_turns((part.turn, part.bond) for part in parts)
     turns: dict[object, list[PartRow]] = {}
     for part in parts:
         if part.number not in window.by_number and part.kind != "thinking":
-            turn = spans.get(part.stored_as) or min(part.turn, part.bond or part.turn)
+            turn = spans.get(part.stored_as) or lead(part.turn)
             turns.setdefault(turn, []).append(part)
     gaps = []
     for first, *rest in turns.values():
