@@ -33,6 +33,12 @@ def action(tool, /, **arguments):
         ("activate_skill", {"name": "deploy"}, "load"),
         ("spawn_agent", {"message": "Look"}, "delegate"),
         ("frobnicate", {}, "unknown"),
+        ("mail_search", {"id": "3"}, "look"),
+        ("update_plan", {"customer_id": "c1", "plan": "gold"}, "change"),
+        ("task_tracker", {"task_list": [{"status": "todo"}, {"status": "done"}]}, "plan"),
+        ("add_todo", {"text": "tell Ada"}, "add task"),
+        ("delete_task", {"task_id": "t1"}, "update task"),
+        ("preguntar", {"question": "¿Cuál?"}, "ask"),
     ],
 )
 def test_a_calls_purpose(tool, arguments, purpose):
@@ -50,6 +56,12 @@ def test_a_calls_purpose(tool, arguments, purpose):
         ("git add . && git commit -m 'rm -rf; then this'", "run", ("git add", "git commit")),
         ("sed -i 's/a/b/' src/a.py", "change", ("src/a.py",)),
         ("cat > notes.md <<'EOF'\nrm everything\nEOF", "change", ("notes.md",)),
+        ("sed -i 's/a/b.c/' a.py b.py; echo A=1 >> .env", "change", ("a.py", "b.py", ".env")),
+        ("git checkout -- a.py", "run", ("a.py", "git checkout a.py")),
+        ("rm -f a.py", "run", ("a.py", "rm a.py")),
+        ("git apply <<E\n--- a/a.py\n+++ b/a.py\nE", "change", ("a.py", "git apply")),
+        ("git branch -D old", "run", ("git branch delete",)),
+        ("git push --dry-run", "look", ()),
     ],
 )
 def test_what_a_command_does(command, purpose, about):
@@ -63,6 +75,8 @@ def test_what_a_command_does(command, purpose, about):
         action("replace", file_path="src/a.py", old_string=f"{OLD}\n}}", new_string=NEW),
         action("modify", path="src/a.py", edits=[{"oldText": OLD, "newText": NEW}]),
         action("apply_diff", path="src/a.py", search=OLD, replace=NEW),
+        action("replace", path="src/a.py", diff=f"<<< SEARCH\n{OLD}\n===\n{NEW}\n>>> REPLACE"),
+        action("edit", path="src/a.py", old=OLD, new=f"{OLD}0\n{NEW}"),
         action("shell", command=["apply_patch", PATCH]),
         action_of("apply_patch", PATCH),
         action_of("exec", f"await tools.apply_patch({json.dumps(PATCH)})"),
@@ -71,6 +85,13 @@ def test_what_a_command_does(command, purpose, about):
 )
 def test_the_lines_that_an_edit_replaces(found):
     assert (found.changed, found.removed) == (("src/a.py",), (OLD,)) and NEW in found.added
+
+
+def test_only_a_call_that_gives_the_whole_file_overwrites_it():
+    assert action("write_file", path="a.py", content="x").overwrites
+    assert not action("write_file", path="a.py", content="x", mode="append").overwrites
+    assert not action("insert_content", path="a.py", content="x").overwrites
+    assert not action("send_mail", to="ada@example.org", file="a.py", text="x").changed
 
 
 @pytest.mark.parametrize("arguments", ["", "null", "[1, [2]]", '{"path": 7}', "{", "[" * 9000])
@@ -82,6 +103,7 @@ def test_odd_arguments_change_no_file_by_mistake(tool, arguments):
 def test_a_relative_path_is_the_file_that_an_absolute_one_ends_in():
     assert same_file("./src/a.py", "/home/ada/src/a.py") and same_file("C:\\x\\a.py", "x/a.py")
     assert not same_file("src/a.py", "/home/ada/lib/a.py") and not same_file("a.py", "data.py")
+    assert not same_file("a.py", "src/a.py") and same_file("a.py", "src/a.py", in_any_folder=True)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +117,13 @@ def test_a_relative_path_is_the_file_that_an_absolute_one_ends_in():
         ('{"error": null, "id": 7}', False),
         ("Exit code: 0\nerror handling is in errors.py", False),
         ("3 passed, with no error", False),
+        ("12 passed, 0 failed.", False),
+        ('{"id": 7, "ok": false}', True),
+        ('{"status": "failed"}', True),
+        ('{"failed": [], "sent": 3, "return_status": 200}', False),
+        ("The user denied this operation.", True),
+        ("KeyError: 'id'", True),
+        ("Fehler: Postfach voll", True),
     ],
 )
 def test_a_result_that_says_it_failed(text, has_failed):

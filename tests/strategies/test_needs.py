@@ -64,6 +64,13 @@ def test_only_the_latest_plan_that_was_accepted_stays(keeper):
     assert [todo for _, todo in plans if todo in shown] == ["second draft"]
 
 
+def test_a_plan_stays_with_the_calls_that_only_amend_it(keeper):
+    whole = step("todo_write", "ok", merge=False, todos=[{"id": "1", "content": "tell Ada"}])
+    amended = step("todo_write", "ok", merge=True, todos=[{"id": "1", "status": "in_progress"}])
+    shown = str(windows(keeper, whole, amended, *reading(30))[-1])
+    assert "tell Ada" in shown and "in_progress" in shown
+
+
 def test_a_task_leaves_once_it_is_closed(keeper):
     tasks = [step("create_task", f"Task #{n} made", subject=f"chore {n}") for n in (1, 2)]
     done = step("update_task", "ok", taskId="1", status="completed")

@@ -52,6 +52,27 @@ def test_a_failure_is_told_as_one_until_the_same_thing_succeeds(keeper):
     assert said == "edit: a.py; failed: edit b.py, bash pytest"
 
 
+def test_a_success_makes_up_for_no_other_things_failure(keeper):
+    outcomes = {"Ana B <ana@example.org>": "Error: full", "bo@example.org": "sent"}
+    steps = [step("send", said, to=to) for to, said in outcomes.items()]
+    steps += [step("refund", "Error: no", order_id="o1", item_id="i1")]
+    steps += [step("refund", "ok", order_id="o1", item_id="i2")]
+    assert told(keeper, *steps) == (
+        "send: bo@example.org; refund: o1 i2; failed: send ana@example.org, refund o1 i1"
+    )
+
+
+def test_what_was_done_to_one_thing_is_told_in_order_and_counted(keeper):
+    calls = [("create", "u0"), ("delete", "u1"), ("create", "u1"), ("pay", "u1"), ("pay", "u1")]
+    steps = [step(tool, "ok", user_id=name) for tool, name in calls]
+    assert told(keeper, *steps) == "create: u0; delete: u1; create: u1; pay: u1 (2 times)"
+
+
+def test_a_script_that_failed_may_have_done_some_of_its_work(keeper):
+    script = step("bash", "Exit code 1", command="sed -i s/a/b/ a.py && pytest")
+    assert told(keeper, script) == "in a script that failed: bash a.py, bash pytest"
+
+
 def test_a_long_path_is_told_by_its_end_and_a_command_by_its_first_words(keeper):
     deep = "/home/ada/projects/shop/packages/checkout/src/cart/index.ts"
     commit = step("bash", "", command="cd shop && git status && git commit -m 'Pay Eve now'")

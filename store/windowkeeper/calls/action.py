@@ -32,6 +32,11 @@ _PATH_KEY = re.compile(r"(?i).*(?:path|file|file_?name)s?")
 _SUBJECT_KEY = re.compile(
     r"(?i:.*_|)(?:id|ids|name|number|key|url|to|email|address|recipients?)|.*Id"
 )
+_CLOSING = frozenset(["cancel", "close", "complete", "delete"])
+_RECIPIENT_KEYS = frozenset(["recipient", "recipients", "to"])
+_SEARCH_REPLACE = re.compile(
+    r"^[-<]{3,} ?SEARCH\n(.*?)^={3,}\n(.*?)^[+>]{3,} ?REPLACE", re.MULTILINE | re.DOTALL
+)
 _OLD_KEY, _NEW_KEY = re.compile(r"(?i)old|search|find|before"), re.compile(r"(?i)new|replace|after")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)(\S.*)", re.M)
 _COMMAND_IN_CODE = re.compile(r"""\b(?:cmd|command)["']?: ?("(?:[^"\\]|\\.)*")""")
@@ -47,47 +52,61 @@ class Action:
     removed: tuple[str, ...] = ()  # lines, stripped
     added: str = ""  # the text that it writes
     is_script: bool = False
-    overwrites: bool = False  # that text is the whole file
+    overwrites: bool = False  # that text is the whole file, or the whole plan
 
 
 def action_of(tool: str | None, arguments: str) -> Action:
     words, given = names.words_of(tool), _fields(arguments)
     keys = {key.lower() for key, _ in given}
-    if purpose := _bookkeeping(set(words), keys, names.changes_things(words)):
-        is_about_tasks = purpose == "update task"
-        return Action(
-            purpose, _subjects(given)[:1] + _values(given, "status") if is_about_tasks else ()
-        )
+    purpose = _bookkeeping(set(words), given, names.changes_things(words))
+    if purpose == "update task":
+        status = _values(given, "status") or tuple(_CLOSING.intersection(words))
+        return Action(purpose, (_subjects(given) or ("",))[:1] + status)
+    if purpose:
+        is_whole = purpose == "plan" and not re.search(r'"merge": ?true', arguments)
+        return Action(purpose, overwrites=is_whole)
     if patch := next((text for _, text in given if _is_patch(text)), None):
         return _patch(patch)
     paths = tuple(text for key, text in given if _PATH_KEY.fullmatch(key) and "\n" not in text)
+    paths += _values(given, "source", "destination") if "file" in words else ()
     if not paths and (script := _script(words, given)) is not None:
         return _command(script)
     # One tool may both show and edit, as its `command` says.
     words = names.words_of(next(iter(_values(given, "command")), "")[:30]) + words
     changes = names.changes_things(words)
     if changes or (changes is None and paths and any(map(_NEW_KEY.match, keys))):
-        return _change(given, paths)
+        is_mail = not (
+            keys.isdisjoint(_RECIPIENT_KEYS) or "file" in words
+        )  # its files are attached
+        return _change(given, () if is_mail else paths, words)
     if names.reads_files(words) or (paths and words[:1] and words[0] in names.READING):
         return Action("read", read=paths)
     return Action("look") if changes is False else Action("unknown", _subjects(given)[:1])
 
 
-def _bookkeeping(words: set[str], keys: set[str], changes: bool | None) -> Purpose | None:
+def _bookkeeping(
+    words: set[str], given: list[tuple[str, str]], changes: bool | None
+) -> Purpose | None:
     """The calls that are about the work itself: its plan, its instructions, and who helps."""
-    about_plans = words & names.PLANS and (
-        keys & {"plan", "status", "steps"} or "plan" not in words
-    )
-    if about_plans and changes is not False:
+    keys = {key.lower() for key, _ in given}
+    if "todo" in words and words & {"add", "create", "complete"} and "todos" not in keys:
+        words = words - {"todo"} | {"task"}  # one item, and not the list
+    # A customer has a plan too.
+    is_own = keys & {"plan", "status", "steps"} and not any(key.endswith("_id") for key in keys)
+    about_plans = words & names.PLANS and (is_own or "plan" not in words)
+    lists_tasks = "task" in words and len(_values(given, "status")) > 1
+    if (about_plans or lists_tasks) and changes is not False:
         return "plan"
     if not changes and (words & names.ASKING or words >= {"user", "input"}):
+        return "ask"
+    if changes is None and keys == {"question"}:
         return "ask"
     if words & names.INSTRUCTIONS and not changes:
         return "load"
     if words & names.AGENTS and keys & {"prompt", "task", "instructions", "message"}:
         return "delegate"
     if "task" in words and changes:
-        return "update task" if words & {"update", "close"} else "add task"
+        return "update task" if words & {"update", *_CLOSING} else "add task"
     return None
 
 
@@ -136,11 +155,12 @@ def _quoted(word: str) -> str:
 
 
 def _command(text: str) -> Action:
-    read, written, commands = map(tuple, read_script(text[:LARGEST_SCRIPT]))
+    read, written, touched, commands = map(tuple, read_script(text[:LARGEST_SCRIPT]))
+    if any(command.startswith(("git apply", "patch")) for command in commands):
+        written += tuple(_PATCHED_FILE.findall(text))
     purpose: Purpose = "change" if written else "run" if commands else "read" if read else "look"
-    return Action(
-        purpose, written, commands, read, written, added=text if written else "", is_script=True
-    )
+    added = text if written else ""
+    return Action(purpose, written, commands, read, written + touched, added=added, is_script=True)
 
 
 def _is_patch(text: str) -> bool:
@@ -157,28 +177,31 @@ def _patch(text: str) -> Action:
     return Action("change", paths, changed=paths, removed=_only_in(old, new), added=new)
 
 
-def _change(given: list[tuple[str, str]], paths: tuple[str, ...]) -> Action:
+def _change(given: list[tuple[str, str]], paths: tuple[str, ...], words: tuple[str, ...]) -> Action:
     if not paths:
-        return Action("change", _subjects(given)[:2])
+        return Action("change", _subjects(given))
     old = [line for key, text in given if _OLD_KEY.match(key) for line in text.split("\n")]
     new = [text for key, text in given if _NEW_KEY.match(key)]
-    whole = () if old else _values(given, "content", "contents", "file_text", "text")
-    added = "\n".join([*new, *whole])
-    removed = _only_in(old, added)
-    return Action(
-        "change", paths, changed=paths, removed=removed, added=added, overwrites=bool(whole)
-    )
+    for before, after in _SEARCH_REPLACE.findall("\n".join(text for _, text in given)):
+        old += before.split("\n")
+        new.append(after)
+    content = () if old else _values(given, "content", "contents", "file_text", "text")
+    added = "\n".join([*new, *content])
+    only_adds = {"add", "append", "insert"} & {*words, *_values(given, "mode")}
+    is_whole, removed = bool(content and not only_adds), _only_in(old, added)
+    return Action("change", paths, changed=paths, removed=removed, added=added, overwrites=is_whole)
 
 
 def _only_in(lines: list[str], others: str) -> tuple[str, ...]:
-    stripped = dict.fromkeys(line.strip() for line in lines)
-    return tuple(line for line in stripped if len(line) >= SHORTEST_LINE and line not in others)
+    stripped, kept = dict.fromkeys(map(str.strip, lines)), set(map(str.strip, others.split("\n")))
+    return tuple(line for line in stripped if len(line) >= SHORTEST_LINE and line not in kept)
 
 
-def same_file(path: str, other: str) -> bool:
-    """One may be relative, and the other absolute."""
+def same_file(path: str, other: str, in_any_folder: bool = False) -> bool:
+    """One may be relative, and the other absolute. A command may have run `in_any_folder`."""
     longer, shorter = sorted((_steps(path), _steps(other)), key=len, reverse=True)
-    return longer[-len(shorter) :] == shorter
+    is_absolute = longer[0] in ("", "~") or longer[1:2] == ("",)  # the last has a drive
+    return longer[-len(shorter) :] == shorter if is_absolute or in_any_folder else longer == shorter
 
 
 def file_name(path: str) -> str:

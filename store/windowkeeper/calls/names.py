@@ -16,9 +16,11 @@ CHANGING = frozenset(
         "book",
         "buy",
         "cancel",
+        "change",
         "charge",
         "close",
         "commit",
+        "complete",
         "create",
         "delete",
         "deploy",
@@ -27,6 +29,7 @@ CHANGING = frozenset(
         "edit",
         "enable",
         "exchange",
+        "forward",
         "insert",
         "install",
         "invite",
@@ -101,11 +104,14 @@ LOOKING = frozenset(
         "wait",
     ]
 )
+NOUNS_TOO = frozenset(["book", "commit", "issue", "mail", "post", "refund", "schedule"])
 READING = frozenset(["cat", "get", "load", "open", "read", "show", "view"])
 FILE_NOUNS = frozenset(["content", "contents", "file", "files", "lines", "source", "text"])
 SHELLS = frozenset(["bash", "cmd", "command", "exec", "powershell", "sh", "shell", "terminal"])
 PLANS = frozenset(["checklist", "plan", "todo", "todos"])
-ASKING = frozenset(["approval", "ask", "clarification", "clarify", "human", "question"])
+ASKING = frozenset(
+    ["approval", "ask", "clarification", "clarify", "confirmation", "human", "question"]
+)
 INSTRUCTIONS = frozenset(["instructions", "skill", "skills"])
 AGENTS = frozenset(["agent", "delegate", "subagent", "task"])
 
@@ -123,8 +129,10 @@ def words_of(tool: str | None) -> tuple[str, ...]:
 
 def changes_things(words: tuple[str, ...]) -> bool | None:
     """None if the name does not say. The first verb decides: `get_return` only looks."""
-    verbs = (word for word in words if word in CHANGING or word in LOOKING)
-    first = next(verbs, None)
+    verbs = [word for word in words if word in CHANGING or word in LOOKING]
+    if verbs[1:] and verbs[0] in NOUNS_TOO and verbs[1] in READING | {"list", "search"}:
+        return False
+    first = next(iter(verbs), None)
     if first is None or "stdin" in words:
         return None
     return first in CHANGING or ("or" in words and not CHANGING.isdisjoint(words))

@@ -113,22 +113,28 @@ LOOKING_WORDS = frozenset(
     ]
 )
 WRAPPERS = frozenset(["!", "do", "env", "npx", "sudo", "then", "time", "timeout", "uvx", "xargs"])
+# These change the files that they name, as programs or as words of `git`.
+FILE_CHANGERS = frozenset(["checkout", "cp", "mv", "restore", "rm"])
 FIRST_WORDS = 3
 
 _HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
 _TOKEN = re.compile(r"""\d?>[>&]?|(?:[^\s;&|()<>'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[\n;&|()]""")
-_PATH = re.compile(r"[^\s*?$]*[^\s*?$/.]\.[A-Za-z]\w{0,9}|[^\s*?$]*/[A-Z]\w+file|[A-Z]\w+file")
+_PATH = re.compile(
+    r"[^\s*?$]*[^\s*?$/.]\.[A-Za-z]\w{0,9}|(?:[^\s*?$]*/)?(?:[A-Z]\w+file|\.[a-z]{3,})"
+)
+_SUBSTITUTION = re.compile(r"[\d,]*[sy][/|#,]")
 _PLAIN = re.compile(r"\w[\w./:@+-]*|\.{1,2}/[\w./-]+")
 
 
 class Script(NamedTuple):
     read: list[str]  # the files that it prints
     written: list[str]
+    touched: list[str]  # those that it removes, moves or puts back
     commands: list[str]  # the first words of those that may change something
 
 
 def read_script(text: str) -> Script:
-    script = Script([], [], [])
+    script = Script([], [], [], [])
     tokens = _TOKEN.findall(_HERE_DOCUMENT.sub(r"\3", text.replace("\\\n", " ")))
     command: list[str] = []
     for before, token in zip(["", *tokens], [*tokens, ";"], strict=True):
@@ -160,14 +166,20 @@ def _note(script: Script, words: list[str]) -> None:
     paths = [word for word in rest if _PATH.fullmatch(word) and not word.startswith("-")]
     in_place = name in ("sed", "perl") and any(re.match(r"-[a-z]*i", word) for word in rest)
     if in_place or name == "tee":
-        script.written.extend(paths[-1:])
+        script.written.extend(path for path in paths if not _SUBSTITUTION.match(path))
     elif name in PRINTERS or (name == "git" and rest[:1] == ["show"] and ":" in "".join(paths)):
         script.read.extend(path for path in paths if not path.endswith(".log"))
-    elif name not in LOOKERS and _PLAIN.fullmatch(name):
+    elif name not in LOOKERS and _PLAIN.fullmatch(name) and "--dry-run" not in rest:
         if rest[:1] in (["-C"], ["-n"], ["-m"]):  # it has a value, and the real words follow
             rest = rest[1:] if rest[0] == "-m" else rest[2:]
+        verb = rest[0] if name == "git" and rest else name
+        if verb in FILE_CHANGERS:
+            script.touched.extend(paths[-1:] if verb == "cp" else paths)
+            rest = [word for word in rest if not word.startswith("-")]
         first = [name, *takewhile(_PLAIN.fullmatch, rest)][:FIRST_WORDS]
         if first[1:2] == ["add"]:  # what it stages matters less than what is committed
             del first[2:]
-        if LOOKING_WORDS.isdisjoint(first[1:]):
+        if first[1:] == ["branch"] and not {"-d", "-D"}.isdisjoint(rest):
+            script.commands.append(f"{name} branch delete")
+        elif LOOKING_WORDS.isdisjoint(first[1:]) or first[2:] in (["add"], ["remove"]):
             script.commands.append(" ".join(first))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from windowkeeper.calls.action import same_file
 from windowkeeper.elide.marker import is_only_markers
 from windowkeeper.elide.words import words
 from windowkeeper.formats.base import HostText
@@ -50,8 +49,9 @@ def has_lost_sight_of(window: Window, path: str) -> bool:
         result
         for result in window.pieces
         if (action := window.action_of(result)).read or action.overwrites
-        if not result.part.is_error
-        if any(same_file(path, other) for other in action.read + action.changed)
+        # A command may print only a few lines, and the host does not count it either.
+        if not (result.part.is_error or action.is_script)
+        if path in action.read + action.changed
     ]
     is_in_view = any(r.number > window.cut_at and r.number not in window.edits for r in views)
     return bool(window.cut_at or views) and not is_in_view

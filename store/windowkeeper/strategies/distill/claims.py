@@ -14,7 +14,7 @@ from windowkeeper.window.pieces import Piece
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
-_DONE = re.compile(r"(?i)complete|done|closed|delete|cancel")
+_DONE = re.compile(r"(?i)\b(?:complete|done|close|delete|cancel)")
 _TELLING = re.compile(
     r"(?i)\b(?:root cause|caused by|turns out|found (?:it|the (?:bug|cause|issue|problem))"
     r"|the (?:real )?(?:bug|cause|culprit|issue|problem) (?:is|was)|must not|decided)\b"
@@ -83,7 +83,8 @@ def _plans(window: Window, results: list[tuple[Turn, Piece]]) -> Iterator[Claim]
         if result.has_failed(action):
             continue
         if action.purpose == "plan" and result.tool not in planners:
-            planners.add(result.tool)
+            if action.overwrites:  # or it only amends the one before
+                planners.add(result.tool)
             yield Claim(turn)
         elif action.purpose == "update task" and _DONE.search(" ".join(action.subjects[1:])):
             closed.add(action.subjects[0])

@@ -21,7 +21,8 @@ class Files:
             call: turn
             for turn in steps
             for call in turn.calls
-            if call.action.changed and turn.has_succeeded(call)
+            # A script that failed may have done so after it wrote.
+            if call.action.changed and (call.action.is_script or turn.has_succeeded(call))
         }
         self._later: dict[Piece, list[Piece]] = {}
 
@@ -33,10 +34,11 @@ class Files:
             text = "" if piece.by_model else self._window.arguments_of(piece) + piece.part.text
             is_one_file = len(own) == 1
             later = [call for call in self.changes if call.number > (piece.call or piece.number)]
+            by_script = {path for c in later if c.action.is_script for path in c.action.changed}
             shown = {
                 path
                 for path in {path for call in later for path in call.action.changed}
-                if any(same_file(path, other) for other in own)
+                if any(same_file(path, it, action.is_script or path in by_script) for it in own)
                 or (not is_one_file and file_name(path) in text)
             }
             self._later[piece] = [c for c in later if not shown.isdisjoint(c.action.changed)]
