@@ -22,6 +22,7 @@ from windowkeeper.elide.marker import parse_span
 
 either_way = pytest.mark.parametrize("mod", [True, False], ids=["mod", "classic"])
 HUGE = "seq -f 'row %g is fine' 9000; echo 'ERROR: disk sdb failed'; seq 9000; echo the end"
+UNREADABLE = "seq -f '%g of 400' 400 | tr '\\n' '\\r'; echo; seq 9000 | gzip | base64; echo sent"
 OTHER_SERVER = """
 from mcp.server import MCPServer
 server = MCPServer("other")
@@ -43,11 +44,12 @@ def test_bulky_results_shrink_on_arrival_and_files_stay_exact(machine, stored, m
     other = {"mcpServers": {"other": {"command": sys.executable, "args": ["-c", OTHER_SERVER]}}}
     repeats, failing, huge = repeating(), repeating("exit 3"), use("Bash", command=HUGE)
     read, cat = use("Read", file_path=str(source)), use("Bash", command="cat table.py")
+    unreadable = use("Bash", command=UNREADABLE)
     edit = use("Edit", file_path=str(source), old_string="total = 1", new_string="total = 2")
     served = [use("mcp__other__rows", count=n, same=n == 500) for n in (500, 2400, 12_000)]
     options = ["--allowedTools", "Edit", "mcp__other", "--mcp-config", json.dumps(other)]
     with machine.plug_in(mod).terminal(*options) as terminal:
-        last = terminal.type("Work", failing, repeats, huge, read, cat, edit, *served)
+        last = terminal.type("Work", failing, repeats, huge, unreadable, read, cat, edit, *served)
     assert not machine.failures()
     for call in [repeats, *[failing] * mod]:  # no classic hook can change a failure
         first_sent = next(r for r in terminal.api.requests if call["id"] in json.dumps(r))
@@ -58,6 +60,9 @@ def test_bulky_results_shrink_on_arrival_and_files_stay_exact(machine, stored, m
     excerpt = result_of(last, huge)
     assert "ERROR: disk sdb failed" in excerpt and "the end" in excerpt and len(excerpt) < 8000
     assert "row 4500 is fine" in Path(first_path(excerpt)).read_text()
+    shown = result_of(last, unreadable)
+    assert "overwritten progress" in shown and "lines of base64" in shown and len(shown) < 600
+    assert "400 of 400" in shown and "sent" in shown
     assert "\n150\trows.append" in result_of(last, read) and "301\ttotal" in result_of(last, read)
     assert result_of(last, cat).count("rows.append") == 300
     assert "total = 2" in source.read_text()

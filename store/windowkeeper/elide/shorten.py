@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from windowkeeper import tuning
 from windowkeeper.elide.choose import FULL_MARKER, HOLE, Bundle, Cover, Excerpt
-from windowkeeper.elide.kinds.shape import DEFINITION, NOTABLE, SCAFFOLD
+from windowkeeper.elide.kinds.shape import ALARM, DEFINITION, NOTABLE
 from windowkeeper.elide.outline import Outline
 from windowkeeper.elide.render import render, without_small_gaps
 from windowkeeper.elide.repeats import fold_repeats
@@ -78,8 +78,9 @@ def _best(outline: Outline, focus: str, path: str) -> Callable[[int], bytes]:
     last = max((i for i, text in enumerate(outline.texts) if text.strip()), default=0)
     # What a command said last is before its exit status.
     has_ending = outline.kind == "log" or 0 < outline.exit_status == last
-    lasts = range(max(0, last - 2 * has_ending), last + (outline.kind != "json"))
-    ending = [index for index in lasts if index == last or outline.weights[index] > SCAFFOLD]
+    # Beside a failure only the last line is sure of a place, or the one before an exit status.
+    before = 2 * has_ending if max(outline.weights) < ALARM else outline.exit_status == last
+    ending = range(max(0, last - before), last + (outline.kind != "json"))
     # With no conversation to say which words will be needed, structure counts for more.
     for landmarks in ([0], *([index] for index in ending), notable):
         for index in landmarks:

@@ -101,8 +101,11 @@ def put_failures_first(excerpts: Iterable[Excerpt]) -> None:
         return
     for excerpt in rated:
         excerpt.word_scale = [tuning.BESIDE_A_FAILURE * scale for scale in excerpt.word_scale]
-        for index, rating in _urgency(excerpt.outline).items():
-            size = excerpt.outline.tokens[index] + HOLE + tuning.HOLE_PENALTY
+        ratings = _urgency(excerpt.outline)
+        for index, rating in ratings.items():
+            # The best line of a run pays for its marker. Were all to, short lines would come first.
+            is_best = rating > ratings.get(index - 1, 0) and rating >= ratings.get(index + 1, 0)
+            size = excerpt.outline.tokens[index] + (HOLE + tuning.HOLE_PENALTY if is_best else 0)
             excerpt.worth[index] = tuning.FAILURE_TOKEN * size * (rating / ALARM) ** 1.5
 
 
@@ -111,13 +114,13 @@ def _urgency(outline: Outline) -> dict[int, float]:
     weights = outline.weights
     telling = [index for index, rating in enumerate(weights) if rating > NOTABLE]
     ratings = {i: weights[i] * (1 - 0.3 * rank / len(telling)) for rank, i in enumerate(telling)}
-    if telling and outline.kind == "log" and weights[telling[-1]] >= VITAL:
-        ratings[telling[-1]] = FOREMOST  # how it ended
     # A failure must not lose its place to the cost of the lines that it is nested in.
     for index in telling:
         parent, rating = outline.parents[index], 0.9 * ratings[index]
         while parent >= 0 and ratings.get(parent, 0) < rating:
             ratings[parent], parent = rating, outline.parents[parent]
+    if telling and outline.kind == "log" and weights[telling[-1]] >= VITAL:
+        ratings[telling[-1]] = FOREMOST  # how it ended
     return ratings
 
 

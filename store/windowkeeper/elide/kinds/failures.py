@@ -33,6 +33,7 @@ _VALUE = re.compile(
     r"|\W*(?:left|right|have|assert\w*|message|caused by)\b"
 )
 _FRAME = re.compile(r'at \S|File "|\d+: +\S+::|❯ |from \S+:\d|#\d+ +0x|\S+ \((?:node:|/)')  # noqa: RUF001
+_RULE = re.compile(r"([^\w^~]|_)\1{9}[\W\d_]*")
 _FOREIGN = re.compile(r"node_modules|node:|site-packages|/rustc/|java\.base|/usr/(?:lib|include)")
 _NEW_COMMIT = re.compile(r"\[[^\]]{1,200} [0-9a-f]{7,64}\] |[0-9a-f]{7,}\.{2,3}[0-9a-f]{7,} .* -> ")
 
@@ -57,6 +58,9 @@ class Findings:
         for index in troubles:
             self._raise(index, NOTABLE)
         self._rate_alarms(alarms)
+        self.rules = {index for index in self._odd if _RULE.fullmatch(self._bare[index])}
+        for index in self.rules:
+            self.weights[index] = NOISE
         if alarms or (names_tests and self._odd):
             for index in self.passing:
                 self.weights[index] = PASSING
@@ -117,7 +121,7 @@ class Findings:
 
     def _rate_details(self, failure: int, end: int, is_test: bool) -> None:
         rating = min(self.weights[failure], ALARM)
-        context, depth = rating * CONTEXT / ALARM, self._depth(failure)
+        context, depth = self.weights[failure] * CONTEXT / ALARM, self._depth(failure)
         values = details = frames = 0
         for index in range(failure + 1, end):
             body = self._bare[index]

@@ -153,7 +153,8 @@ def _rate_rows(units: Units, rows: list[tuple[int, int]], depth: int) -> None:
     for weight, chosen in ((CONTEXT if len(rows) >= MANY_ROWS else NOTABLE, {0}), (VITAL, odd)):
         for start, end in (rows[row] for row in chosen - passing):
             for index in range(start, min(end, start + 12)):
-                if units.weights[index] > SCAFFOLD:
+                is_inner_row = index > start and index in units.rows
+                if units.weights[index] > SCAFFOLD and not is_inner_row:
                     units.weights[index] = max(units.weights[index], weight)
     for start, end in (rows[row] for row in passing):
         units.weights[start:end] = [PASSING] * (end - start)

@@ -75,7 +75,7 @@ def _log(lines: Sequence[str], bodies: Sequence[str]) -> Shape:
     ending = [index for index in range(len(lines))[-3 * ENDING :] if bodies[index].strip(" \t)]}")]
     for index in ending[-ENDING:]:
         weights[index] = max(weights[index], VITAL if index == ending[-1] else NOTABLE)
-    parents = parents_by_indent(bodies)
+    parents = [-1 if parent in found.rules else parent for parent in parents_by_indent(bodies)]
     _under_titles(bodies, parents, found)
     _under_exceptions(bodies, parents, weights)
     return Shape("log", weights, parents)
