@@ -24,14 +24,17 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 import speed_inputs as inputs
+from load_eraser import Eraser
 from speed_doors import SERVER, timed
 
+from windowkeeper import NotFoundError
 from windowkeeper_mcp.tenants import Tenants
 
 TENANTS, EACH, CLIENTS = 50, 4, 8
 SECONDS, FLOOR_SECONDS = 60, 8
 BUDGET = 3000
 ERASING, READING = 0.02, 0.2  # the shares of steps that are followed by one
+KILLED_ERASURES = 0.3  # the share that run against a deadline, at which their process dies
 UPTIME = (4, 16)  # seconds between a start and its kill
 TAG = re.compile(r"tag-\d+-\d+-\d+-end")
 MARKER = re.compile(r"-> (\S+/\d+\.txt)")
@@ -96,8 +99,8 @@ class Chat:
 class Client:
     """Takes turns among its own conversations. Other clients share their tenants."""
 
-    def __init__(self, chats, everyone, address):
-        self.chats, self.everyone = chats, everyone
+    def __init__(self, chats, everyone, address, eraser):
+        self.chats, self.everyone, self.eraser = chats, everyone, eraser
         self.connection = HTTPConnection(*address, timeout=60)
         self.chance = random.Random()
         self.counts, self.faults = Counter(), Counter()
@@ -111,8 +114,22 @@ class Client:
                 if self.chance.random() < READING and (paths := MARKER.findall(reply)):
                     self.read_back(chat, self.chance.choice(paths))
                 if self.chance.random() < ERASING:
-                    self.erasures.append(timed(chat.keeper.forget, chat.name)[0])
-                    chat.start_again()
+                    self.erase(chat)
+
+    def erase(self, chat):
+        """One that is killed leaves the conversation whole or gone, and a retry finishes it."""
+        if self.erasures and self.chance.random() < KILLED_ERASURES:
+            deadline = self.chance.uniform(0, statistics.median(self.erasures))
+            if self.eraser.is_killed(f"t{chat.tenant}", chat.name, deadline):
+                self.counts["killed erasures"] += 1
+                if chat.keeper.find_conversation(chat.name):
+                    self.faults["lost"] += not chat.is_stored()
+                with suppress(NotFoundError):  # it was killed just as it ended
+                    chat.keeper.forget(chat.name)
+        else:
+            self.erasures.append(timed(chat.keeper.forget, chat.name)[0])
+        self.counts["erasures"] += 1
+        chat.start_again()
 
     def step(self, chat):
         chat.grow(self.chance)
@@ -159,10 +176,11 @@ class Client:
 def under_load(chats, seconds):
     """Returns the clients, the kills, and the seconds for which the server was up and in all."""
     with ExitStack() as stack:
+        eraser = stack.enter_context(closing(Eraser()))
         server = Server([*SERVER, "--http"])
         server.start()
         stack.callback(server.kill)
-        clients = [Client(chats[n::CLIENTS], chats, server.address) for n in range(CLIENTS)]
+        clients = [Client(chats[n::CLIENTS], chats, server.address, eraser) for n in range(CLIENTS)]
         start = time.monotonic()
         pool = stack.enter_context(ThreadPoolExecutor(CLIENTS))
         running = [pool.submit(client.run, start + seconds) for client in clients]
@@ -252,7 +270,8 @@ def main(home, seconds):
 
     print(f"{TENANTS} tenants, {len(chats)} conversations, {CLIENTS} clients, {elapsed:.0f} s")
     print(f"{len(every_step):,} steps, of which {counts['cuts']:,} cut the window")
-    print(f"{len(erasures)} erasures, {kills} kills\n")
+    print(f"{counts['erasures']} erasures, of which {counts['killed erasures']} were killed")
+    print(f"{kills} kills of the server\n")
     print(f"{'':40}{'ours':>8}{'empty SDK':>11}{'ratio':>7}")
     for label, ours, theirs in [
         ("steps a second, while up", len(every_step) / uptime, len(empty) / FLOOR_SECONDS),
