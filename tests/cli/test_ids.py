@@ -216,7 +216,6 @@ def test_resume_takes_this_projects_latest_and_never_anothers(imported, tmp_path
     ("arguments", "cause"),
     [
         ("resume c --budget-tokens 1", "--budget-tokens is 1; allowed"),
-        ("window c --at 1 --call 1", "--at or --call"),
         (
             "compact c --budget-tokens 9 --summarizer-input-tokens 9",
             "allowed: --strategy, --budget-",

@@ -54,6 +54,38 @@ def test_records_are_filtered(keeper):
     assert "tool_0, tool_1" in run("records", "dropped").stdout
 
 
+@pytest.mark.parametrize("width", [60, 80, 120])
+def test_records_and_stats_fit_the_terminal(keeper, width):
+    name = "customer-" + "1234567890" * 8
+    said = history(30)
+    record = keeper.prepare_request(name, {"messages": said}, budget_tokens=1500).record
+    assert len(", ".join(record.dropped_observations)) > 60
+    for arguments in (["stats"], ["records", name], ["records"]):
+        shown = run(*arguments, env={"COLUMNS": str(width)}).stdout
+        assert max(map(len, shown.splitlines())) <= width
+        assert arguments == ["stats"] or record.reason in shown
+    assert parsed("export", shown.splitlines()[1].split()[1]) == said
+    assert ", ".join(record.dropped_observations) in run("records").stdout
+
+
+def test_a_record_names_the_call_before_the_one_that_it_was_made_for(keeper):
+    sent = keeper.prepare_request("c", {"messages": history(3)}, budget_tokens=1000)
+    heading, row = run("records").stdout.splitlines()
+    call = int(row[heading.index("after call") :].split()[0])
+    assert parsed("window", "c", "--call", str(call + 1)) == sent.request["messages"]
+
+
+def test_no_records_are_no_table(keeper):
+    keeper.append_messages("c", [user("Hi.")])
+    outcome = run("records", "c")
+    assert (outcome.stdout, outcome.stderr[:17]) == ("", "No record matches")
+
+
+def test_a_title_stays_readable_beside_an_id_that_fills_the_terminal(keeper):
+    keeper.append_messages("c" * 90, [user("Move the invoices to Postgres")])
+    assert "Move the invoices to Postgres" in run("list", "--all", env={"COLUMNS": "80"}).stdout
+
+
 def test_read_prints_the_exact_text_unpaged(keeper):
     text = f"{ESCAPES}\r\n\0\n" + lines("crate", 3000)
     path = shortened(keeper, text)
@@ -135,6 +167,7 @@ def test_forget_erases_one_conversation_or_the_idle_ones(keeper, home):
         (["records", "nobody"], 1, "no conversation 'nobody'"),
         (["forget", "nobody"], 1, "no conversation 'nobody'"),
         (["window", "c", "--at", "9"], 1, "has no record 9"),
+        (["window", "c", "--at", "1", "--call", "1"], 2, "Error: Give --at or --call, but not"),
         (["records", "--hold", "tight"], 1, "--hold is 'tight'; allowed: system"),
         (["records", "--strategy", "distil"], 1, "strategy is 'distil'; allowed: distill"),
         (["records", "--tool", "\udcff"], 1, "lone surrogate"),

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import PureWindowsPath
 
-from rich.cells import cell_len, set_cell_size
-
 from windowkeeper import Session, counted
+from windowkeeper_mcp.cli.fitting import cut, fitted_widths
 from windowkeeper_mcp.cli.output import print_table, table_cell
 
-LEAST_TITLE = 32  # cells, for which other columns give way
+LEAST = {"title": 32}  # cells, for which other columns give way
 GIVING_WAY = ("messages", "host", "tokens", "project")  # in this order
 LONGEST_PROJECT = 16
-GAP = 2  # between columns
 
 
 def print_sessions(sessions: Sequence[Session], ids: Sequence[str], width: int | None) -> None:
@@ -26,19 +24,13 @@ def print_sessions(sessions: Sequence[Session], ids: Sequence[str], width: int |
         "project": [_project(one, width) for one in sessions],
         "messages": [one.messages for one in sessions],
         "tokens": [one.tokens for one in sessions],
+        "title": [(one.title or "") + _folded(one) for one in sessions],
     }
     columns = {name: list(map(table_cell, values)) for name, values in facts.items()}
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-
-    def room() -> int | None:
-        used = sum(max(map(cell_len, [name, *cells])) + GAP for name, cells in columns.items())
-        return None if width is None else max(len("title"), width - used)
-
-    for name in GIVING_WAY:
-        if (room() or LEAST_TITLE) < LEAST_TITLE:
-            columns.pop(name, None)
-    columns["title"] = [_title(one, room()) for one in sessions]
-    print_table(list(columns), zip(*columns.values(), strict=True))
+    widths = fitted_widths(columns, width, LEAST, GIVING_WAY)
+    if "title" in widths:
+        columns["title"] = [_title(one, widths["title"]) for one in sessions]
+    print_table(list(widths), zip(*(columns[name] for name in widths), strict=True))
 
 
 def _when(moment: str) -> str:
@@ -56,16 +48,14 @@ def _when(moment: str) -> str:
 
 def _project(session: Session, width: int | None) -> str:
     name = table_cell(PureWindowsPath(session.project or "").name)  # which takes either slash
-    return name if width is None else _cut(name, LONGEST_PROJECT)
+    return name if width is None else cut(name, LONGEST_PROJECT)
 
 
-def _title(session: Session, room: int | None) -> str:
-    title = table_cell(session.title)
-    folded = f" (+{counted(session.subagents, 'subagent')})" if session.subagents else ""
-    return title + folded if room is None else _cut(_cut(title, room - len(folded)) + folded, room)
+def _folded(session: Session) -> str:
+    return f" (+{counted(session.subagents, 'subagent')})" if session.subagents else ""
 
 
-def _cut(text: str, cells: int) -> str:
-    return (
-        text if cell_len(text) <= cells else set_cell_size(text, max(0, cells - 1)).rstrip() + "…"
-    )
+def _title(session: Session, room: int) -> str:
+    """The count of subagents is the last to be cut."""
+    folded = _folded(session)
+    return cut(cut(table_cell(session.title), room - len(folded)) + folded, room)

@@ -13,7 +13,6 @@ from windowkeeper_mcp.cli.output import (
     limit_option,
     mention_more,
     print_json,
-    print_table,
     print_text,
     terminal_width,
 )
@@ -59,26 +58,23 @@ def list_conversations(keeper: WindowKeeper, unfolded: bool, limit: int, as_json
 @json_option
 @pass_keeper
 def records(keeper: WindowKeeper, conversation: str | None, as_json: bool, **wanted: Any) -> None:
-    """List the WindowRecords of one conversation, or of all, newest first."""
+    """List the WindowRecords of one conversation, or of all, newest first.
+
+    A terminal shows the columns that fit it. A pipe gets them all, and --json every field.
+    """
     name = None if conversation is None else meant(keeper, conversation, live=True)
     page = keeper.list_window_records(name, **wanted)
     if as_json:
         print_json(page.records)
+    elif page.records:
+        from windowkeeper_mcp.cli.records_table import print_records
+
+        ids = {record.conversation: record.conversation for record in page.records}
+        if width := terminal_width():
+            ids = {} if name else {whole: short_id(keeper, whole) for whole in ids}
+        print_records(page.records, ids, width)
     else:
-        names = {record.conversation for record in page.records}
-        ids = {name: short_id(keeper, name) if terminal_width() else name for name in names}
-        columns = ["id", "conversation", "call", "strategy", "before", "after", "why"]
-        print_table(
-            [*columns, "dropped", "shortened"],
-            [
-                (
-                    *(str(r.id), ids[r.conversation], r.iteration, r.strategy),
-                    *(r.tokens_before, r.tokens_after, r.reason),
-                    *(", ".join(r.dropped_observations), ", ".join(r.elided_observations)),
-                )
-                for r in page.records
-            ],
-        )
+        click.echo("No record matches. One is made whenever a window is cut.", err=True)
     mention_more(page.cursor)
 
 
@@ -104,6 +100,8 @@ def read(keeper: WindowKeeper, span: str, pattern: str | None) -> None:
 @pass_keeper
 def window(keeper: WindowKeeper, conversation: str, at: int | None, call: str | None) -> None:
     """Print the messages that the model is sent, as a JSON array."""
+    if at is not None and call is not None:
+        raise click.UsageError("Give --at or --call, but not both.")
     name = meant(keeper, conversation, live=True)
     print_json(keeper.get_window(name, at=at, call=call).messages)
 
