@@ -149,3 +149,9 @@ def test_wrap_takes_base64_from_a_result_that_is_within_its_limit():
     result = {"content": [{"type": "text", "text": f"due in May {BLOB[:1600]}"}]}
     assert Shelf(Size(4000, 100_000), []).cut("tasks", "get_task", {}, result, None)
     assert result["content"][0]["text"].startswith("due in May \n[... 1600 characters of base64")
+
+
+def test_the_record_says_why_it_left(keeper):
+    through(DOORS[0], keeper, f"key {BLOB}.", ROOMY)
+    (record,) = keeper.list_window_records("c").records
+    assert record.reason == "has base64 or overwritten progress"

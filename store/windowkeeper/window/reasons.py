@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from windowkeeper.elide.marker import counted
+from windowkeeper.elide.unreadable import has_lost_unreadable
 from windowkeeper.window.pieces import Edit
 from windowkeeper.window.policy import Policy
 from windowkeeper.window.window import Window
@@ -33,7 +34,8 @@ def repeats(edits: list[Edit], call_of: Mapping[int, int]) -> str:
     """`call_of` has the model call that each of the edits' sources is the result of."""
     numbers = sorted({call_of[source] for edit in edits for source in edit.sources})
     if not numbers:
-        return "repeats its own lines"
+        is_unreadable = any(has_lost_unreadable(edit.text) for edit in edits)
+        return "has base64 or overwritten progress" if is_unreadable else "repeats its own lines"
     if len(numbers) == 1:
         return f"repeats the result of call {numbers[0]}"
     *first, last = numbers if len(numbers) <= MOST_CALLS else [*numbers[:MOST_CALLS], "others"]

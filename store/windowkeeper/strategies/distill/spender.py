@@ -41,10 +41,11 @@ class Spender:
         window = self._window
         named = {word for piece in self._request if piece.number > edge for word in piece.words}
         return any(
-            word not in edit.text
+            word not in edit.text and word in window.by_number[number].words
             for number, edit in window.edits.items()
             if number < edge
-            for word in named & window.by_number[number].words
+            for word in named
+            if word in window.by_number[number].part.text  # far cheaper than finding its words
         )
 
     def excerpt_new(self, pieces: Sequence[Piece], room: int) -> dict[int, Edit]:
