@@ -373,8 +373,7 @@ class WindowKeeper:
         # Each file and policy has its own conversation, since a dropped turn stays dropped.
         identity = ascii([body, transcript.format, policy.model_dump()]).encode()
         name = f"{importer.default_id(path, transcript)}-{hashlib.sha256(identity).hexdigest()[:8]}"
-        origin = replace(importer.origin_of(transcript), session=None, agent=None)  # only a copy
-        request = Request(body, transcript.format, origin=origin)
+        request = Request(body, transcript.format, origin=importer.origin_of(transcript))
         return name, self._prepare(checked_id(name), request, None, options, door, is_sent=False)
 
     def import_file(

@@ -159,6 +159,7 @@ def test_compact_of_a_session_says_what_left_and_spares_the_imported_one(keeper,
     assert said.startswith(f"{host}:s1-")
     assert str(keeper.home) in said
     assert keeper.get_window(f"{host}:s1").tokens > 2000
+    assert len(keeper.forget(f"{host}:s1")) == 2  # the copy has the session's text too
 
 
 def test_compact_with_a_larger_budget_starts_from_the_file_again(array):
