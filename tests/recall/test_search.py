@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from support import incident
 from support.chat import assistant, lines, spans, step, text_of, user
+from support.sessions import Codex, save, worked
 from support.stdio import serving
 from windowkeeper import InputError, count_tokens
 from windowkeeper.ledger import trigrams
@@ -212,4 +213,15 @@ def test_a_line_is_not_in_the_window_because_a_longer_one_starts_like_it(keeper)
     shown = keeper.shorten_result("c", "bash", {}, text, 300).splitlines()
     for line in (f"retry {number}" for number in (*range(1, 200, 6), 19, 1999)):
         hit = keeper.search_history(line, "c", limit=1).hits[0]
-        assert (hit.text, hit.status) == (line, "in window" if line in shown else "elided")
+        assert (hit.text, hit.status) == (line, "stored" if line in shown else "elided")
+
+
+def test_a_hosts_window_is_not_said_to_have_a_line(keeper, tmp_path):
+    log = worked(Codex(), [lines("saved", 3)])
+    keeper.import_file(save(tmp_path / "s.jsonl", log.rows))
+    keeper.shorten_result("behind wrap", "fetch", {}, lines("wrapped", 3), 1000)
+    for word in ("saved-0001", "wrapped-0001"):
+        found = keeper.search_history(word, all_conversations=True)
+        assert [hit.status for hit in found.hits] == ["stored"]
+        keeper.append_messages("c", step("bash", str(found)))
+        assert keeper.search_history(word, all_conversations=True) == found

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from windowkeeper.elide.marker import Span
 from windowkeeper.errors import NotFoundError
@@ -29,7 +29,7 @@ MOST_TEXTS = 500  # with a match; older ones are not ranked
 LINES_AHEAD = 3  # of one text, before other texts have their turn
 # A search that was run through a shell, and the end of a line that any search gave.
 _SEARCH_COMMAND = re.compile(r"\bwindowkeeper search ")
-_HIT = re.compile(r"; (?:in window|elided|dropped|superseded)[\w ,]*\) .{1,400}\.txt:\d")
+_HIT = re.compile(r"; (?:in window|stored|elided|dropped|superseded)[\w ,]*\) .{1,400}\.txt:\d")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Hit:
     tool: str | None
     text: str
     span: str
-    status: Status
+    status: Status | Literal["stored"]  # where we cannot know whether a host's window has it
     record: int | None  # at which it left
     iteration: int | None  # model calls before that record
 
@@ -153,10 +153,14 @@ def _once_for_twins(candidates: list[_Candidate]) -> list[_Candidate]:
 def _hit(store: Store, db: Connection, query: Query, candidate: _Candidate) -> Hit:
     _, row, piece, match = candidate
     text, line = query.stretch_of(match.line), match.line.strip()
-    whereabouts = Locator(db, row.id).of(piece.stored_as, partial(is_shown, text, line))
+    status, record, iteration = Locator(db, row.id).of(
+        piece.stored_as, partial(is_shown, text, line)
+    )
     span = Span(str(Originals(db, store.home, row).path(piece.file)), match.number)
     shown = "…" * (not line.startswith(text)) + text + "…" * (not line.endswith(text))
-    return Hit(row.name, piece.part.kind, piece.tool, shown, str(span), *whereabouts)
+    hit = Hit(row.name, piece.part.kind, piece.tool, shown, str(span), status, record, iteration)
+    is_hosts_window = row.kind in ("saved", "results") and not row.policy
+    return replace(hit, status="stored") if status == "in window" and is_hosts_window else hit
 
 
 def _filed(store: Store, db: Connection, candidate: _Candidate) -> bool:
