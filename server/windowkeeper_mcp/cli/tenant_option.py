@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -23,6 +25,7 @@ def pass_keeper(command: Callable[..., None]) -> Callable[..., None]:
     def with_keeper(tenant: str | None, **arguments: Any) -> None:
         from windowkeeper import WindowKeeper
 
+        atexit.register(gc.freeze)  # the store is closed by then, so collecting only delays exit
         with WindowKeeper() if tenant is None else Tenants().keeper(tenant) as keeper:
             command(keeper, **arguments)
 

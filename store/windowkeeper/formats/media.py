@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from math import ceil, sqrt
 from typing import Literal
 
-import imagesize
-
 from windowkeeper.tokens import count_tokens
 
 Provider = Literal["openai", "anthropic", "gemini"]
@@ -76,6 +74,8 @@ def embedded(provider: Provider, mime: str, data: str | bytes, detail: str = "")
     content = _decoded(data)
     if not mime.startswith("image"):
         return Media(mime, data, _file_tokens(provider, mime, content))
+    import imagesize  # it loads urllib and ssl, which would slow every start
+
     width, height = imagesize.get(io.BytesIO(content))
     if min(width, height) <= 0:
         return Media(mime, data, _image_tokens(provider, *UNKNOWN_SIZE, detail))
