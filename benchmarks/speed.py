@@ -226,6 +226,9 @@ def lookups(args):
                 if command:
                     seconds = typical(doors.run, [COMMAND, *command], keeper.home)
                     show(f"  windowkeeper {command[0]}", seconds, bare)
+            for command in (["stats", "c"], ["report", "c", "--output", "-"]):
+                seconds = typical(doors.run, [COMMAND, *command], keeper.home)
+                show(f"windowkeeper {command[0]}, {steps:,} steps", seconds, bare)
 
 
 def typical(work, *arguments, **options):
