@@ -513,6 +513,12 @@ class WindowKeeper:
         with self._store.reading() as db:
             return explain.explain(self._store, db, self._row(db, conversation))
 
+    def version_of(self, conversation: str) -> str:
+        """Text that changes whenever the conversation or its window does."""
+        with self._store.reading() as db:
+            row = conversations.require(db, checked_id(conversation))
+        return f"{row.id}.{row.version} {row.updated_at}"
+
     def report_path(self, conversation: str | None) -> Path:
         """Where its page, or the overview, is kept so that erasure reaches it."""
         return reports.path_of(self.home, conversation)

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from support.chat import user
+from support.stored import history
 from windowkeeper import Origin
 from windowkeeper_mcp.main import main
 
@@ -35,6 +36,27 @@ def test_the_file_that_it_picks_is_private_and_is_erased_with_the_conversation(k
     assert all(page.stat().st_mode & 0o077 == 0 for page in pages)
     keeper.forget("team/a b?")
     assert not any(page.exists() for page in pages)
+
+
+def test_an_overview_writes_only_the_pages_that_are_out_of_date(keeper):
+    names = ["unchanged", "added to", "cut", "given a budget", "cut short"]
+    for name in names:
+        keeper.append_messages(name, history(3))
+    report("--all")
+    keeper.append_messages("added to", [user("Go on.")])
+    keeper.compact_window("cut", budget_tokens=500)
+    keeper.compact_window("given a budget", budget_tokens=50_000)
+    os.truncate(keeper.report_path("cut short"), 5000)
+    for name in names:
+        os.utime(keeper.report_path(name), (0, 0))
+    report("--all")
+    assert [name for name in names if not keeper.report_path(name).stat().st_mtime] == ["unchanged"]
+    for name in names:
+        assert (
+            keeper.report_path(name)
+            .read_text("utf-8")
+            .startswith(report(name, "--output", "-").stdout)
+        )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")

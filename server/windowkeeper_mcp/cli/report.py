@@ -12,6 +12,7 @@ from windowkeeper import WindowKeeper
 from windowkeeper_mcp.cli.output import STDOUT, one_line
 from windowkeeper_mcp.cli.tenant_option import pass_keeper
 from windowkeeper_mcp.ids import latest_here, meant
+from windowkeeper_mcp.report.files import keep_overview, keep_page, write
 from windowkeeper_mcp.report.page import conversation_page, overview
 
 
@@ -36,14 +37,17 @@ def report(
     name = None
     if not is_overview:
         name = _latest(keeper) if conversation is None else meant(keeper, conversation, live=True)
-    page = _overview_with_pages(keeper) if name is None else conversation_page(keeper, name)
+    if output is None:
+        path = keep_page(keeper, name) if name else keep_overview(keeper, _overview(keeper))
+        click.echo(f"Wrote {path}")
+        if sys.stdout.isatty():
+            webbrowser.open(path.as_uri())
+        return
+    page = conversation_page(keeper, name) if name else _overview(keeper)
     if output == STDOUT:
         click.echo(page.encode(), nl=False)
-        return
-    path = _write(output, page) if output else _keep(keeper, name, page)
-    click.echo(f"Wrote {path}")
-    if not output and sys.stdout.isatty():
-        webbrowser.open(path.as_uri())
+    else:
+        click.echo(f"Wrote {write(output, page)}")
 
 
 def _latest(keeper: WindowKeeper) -> str | None:
@@ -57,25 +61,11 @@ def _latest(keeper: WindowKeeper) -> str | None:
     return name
 
 
-def _overview_with_pages(keeper: WindowKeeper) -> str:
+def _overview(keeper: WindowKeeper) -> str:
+    """It also writes the pages that the overview links to."""
     page, linked = overview(keeper)
     is_watched = sys.stderr.isatty()
     with click.progressbar(linked, label="Pages", file=sys.stderr, hidden=not is_watched) as names:
         for name in names:
-            _keep(keeper, name, conversation_page(keeper, name))
+            keep_page(keeper, name)
     return page
-
-
-def _keep(keeper: WindowKeeper, name: str | None, page: str) -> Path:
-    path = keeper.report_path(name)
-    path.parent.mkdir(0o700, exist_ok=True)
-    return _write(path, page)
-
-
-def _write(path: Path, page: str) -> Path:
-    try:
-        path.touch(0o600)  # it quotes the conversation
-        path.write_text(page, "utf-8", newline="\n")
-    except OSError as error:
-        raise click.FileError(str(path), error.strerror) from error
-    return path

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import sys
+from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -54,15 +55,24 @@ def conversation_page(keeper: WindowKeeper, conversation: str) -> str:
     shown = ("kind", "moments", "stages", "items", "excerpts", "preambles")
     facts = {name: getattr(explanation, name) for name in shown}
     facts |= {"records": explanation.account.records, "holds": HOLDS}
-    folder = files(__package__) / "script"
-    script = "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     return _templates.get_template("conversation.html").render(
         conversation=explanation.conversation,
         savings=explanation.account.savings,
         facts=to_json(facts).replace("<", "\\u003c"),  # so that no text can end its element
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script=_script(),
+        script_hash=script_hash(),
     )
+
+
+@cache
+def _script() -> str:
+    folder = files(__package__) / "script"
+    return "\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
+
+
+@cache
+def script_hash() -> str:
+    return base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
 
 
 def overview(keeper: WindowKeeper) -> tuple[str, list[str]]:
