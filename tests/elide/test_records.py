@@ -109,3 +109,13 @@ def test_an_object_is_closed_before_a_field_outside_it(indent):
         re.sub(r",\s*(?=[}\]])", "", MARKER.sub("", excerpt)).strip().rstrip("}") + "}}"
     )
     assert "tls_17" in shown["web"]["tls"] and "web_23" in shown["web"]
+
+
+def test_nameless_wrappers_take_no_room_unless_they_tell_two_branches_apart():
+    def branch(name):
+        wrappers = [f"{'  ' * depth}- generic [ref={name}{depth}]" for depth in range(1, 30)]
+        return [*wrappers, f'{"  " * 30}- button "{name}_1" [ref=e]']
+
+    page = "\n".join(['- main "Shop" [ref=m]', *branch("pay"), *branch("quit")])
+    excerpt = excerpt_of(page, 200, focus="pay_1 quit_1")
+    assert "pay_1" in excerpt and "quit_1" in excerpt and "[ref=quit1]" in excerpt

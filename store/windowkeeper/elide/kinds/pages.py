@@ -18,6 +18,9 @@ _CONTROL = re.compile(
     r"|alert|dialog) ['\"][^'\"]|<(?:a|button|input|select|textarea|form|h[1-3])\b"
 )
 _WORDS = re.compile(r"""['"][^'"\s]|(?:text|/url|\]): \S""")
+_WRAPPER = re.compile(
+    r"\s*(?:(?:- |\[\w+\] |uid=\w+ )generic\b[^'\"]*|<(?:div|span)(?: class=\"[^\"]*\")?>)"
+)
 _MARKUP = re.compile(r"<[^<>]*>")
 _HIDDEN = re.compile(r"<(/?)(?:script|style|svg)\b")
 
@@ -41,4 +44,12 @@ def shape(lines: Sequence[str]) -> Shape | None:
         else:
             says = _MARKUP.sub("", line).strip() if is_html else _WORDS.search(line)
             weights.append(PLAIN if says else NOISE / 3)
-    return Shape("page", weights, parents_by_indent(lines))
+    parents = parents_by_indent(lines)
+    # A nameless wrapper may go unshown if it is a first child: no other line can take its place.
+    is_passed = [
+        parents[i] == i - 1 and bool(_WRAPPER.fullmatch(line)) for i, line in enumerate(lines)
+    ]
+    for index, parent in enumerate(parents):
+        if parent >= 0 and is_passed[parent]:
+            parents[index] = parents[parent]
+    return Shape("page", weights, parents)
