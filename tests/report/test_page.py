@@ -256,6 +256,14 @@ def test_the_overview_is_sorted_and_leads_to_every_sort_of_conversation(keeper, 
         page.go_back()
 
 
+def test_the_overview_calls_no_loss_a_saving(keeper, report):
+    incident.run(keeper, "costly", 8, strategy="sliding_window", keep_recent_turns=4)
+    keeper.append_messages("only stored", [user("Go.")])
+    saved, page = keeper.stats("costly").total.saved, report("--all")
+    assert f"{-saved:,} more" in page.inner_text(".worse .quiet")
+    assert page.inner_text("p code") == "windowkeeper replay"
+
+
 def test_a_page_has_a_bounded_amount_of_text_and_says_so(keeper, report, monkeypatch):
     monkeypatch.setattr(explain, "MOST_SAID", 30_000)
     for label in "abcd":
