@@ -123,7 +123,11 @@ def _report(keeper: WindowKeeper, name: str, outcome: Compacted) -> None:
     if lost.cursor:
         click.echo(f"and {lost.cursor} older ones")
     if record.note:
-        click.echo(f"Nothing changed: {harmless(record.note)}.")
+        is_same = record.tokens_after == record.tokens_before
+        click.echo(f"{'Nothing changed' if is_same else 'Note'}: {harmless(record.note)}.")
     if not outcome.fits:
         holds = ", ".join(f"{r['hold']} ({counted(r['turns'], 'turn')})" for r in record.refusals)
-        click.echo(f"Still over the budget of {record.budget_tokens:,}. Held: {holds}.")
+        budget, limit = record.budget_tokens, "the provider's limit on bytes or images"
+        if budget and outcome.tokens > budget:
+            limit = f"the budget of {budget:,}"
+        click.echo(f"Still over {limit}. Held: {holds}.")
