@@ -3,6 +3,7 @@
 With a folder of recorded runs, the histories are made of those, end to end.
 """
 
+import base64
 import json
 import random
 import sys
@@ -76,6 +77,8 @@ SHAPES = {
     "page": repeated(lambda c, n: f'  - link "Item {c.getrandbits(32)}" [ref=e{n}]\n'),
     "HTML on one line": repeated(lambda c, n: f'<a href="/i/{c.getrandbits(32)}">Item {n}</a>'),
     "one line": repeated(lambda c, n: f"word{c.getrandbits(24)} "),
+    "base64": lambda chance, size: base64.encodebytes(chance.randbytes(size * 3 // 4)).decode(),
+    "progress": repeated(lambda c, n: f"\r{n % 100}% {n} rows, {c.random():.2f} a second"),
     "one word": lambda _, size: "x" * size,
     "all lines alike": lambda _, size: "still waiting\n" * (size // 14),
     "no line alike": repeated(lambda c, n: f"{c.getrandbits(96):024x}\n"),
@@ -87,7 +90,7 @@ SHAPES = {
 
 def main():
     runs = [steps for folder in sys.argv[1:] for steps, _ in recorded(Path(folder))]
-    # The first round loads the tokenizer and the grammars.
+    # The first round loads the tokenizer.
     _, *ratios = (compactions(history(seed, runs)) for seed in range(ROUNDS))
     cold, again = map(median, zip(*ratios, strict=True))
     print(f"store and compact {HISTORY:,} tokens / count them  {cold:6.1f}x  (target 80x)")
