@@ -19,6 +19,7 @@ from support.dialects import DIALECTS
 from support.stored import archived, history, is_indexed, run_sql, words_in
 from windowkeeper import NotFoundError, Origin, StoreError, WindowKeeper
 from windowkeeper.keeper import DAY
+from windowkeeper_mcp.claude_code import failures
 from windowkeeper_mcp.main import main
 
 CHAT = DIALECTS["openai-chat"]
@@ -339,6 +340,33 @@ def test_erasing_takes_the_report_pages(keeper):
         page.write_text("crate0")
         erase("c")
         assert not page.exists()
+
+
+def test_forgetting_a_claude_code_session_takes_the_plugins_log(keeper, home):
+    keeper.append_messages("other", [user("hello")])
+    keeper.follow_window("live", [user("hello")], Origin("claude-code", session="S"))
+    failures.log(home, "result", "messages[0].content is 'secret1x'")
+    keeper.forget("other")
+    assert failures.recent(home, 1)
+    keeper.forget("live")
+    assert secrets_in(home) == set()
+
+
+@pytest.mark.parametrize("retention", ["discard", "conversation"])
+def test_discard_erases_what_a_summarisers_error_quoted(keeper, home, retention):
+    def refuse(prompt):
+        raise ValueError(f"cannot read {SECRET.findall(prompt)}")
+
+    policy = {"strategy": "summarize_oldest", "budget_tokens": 900, "keep_recent_turns": 1}
+    keeper.append_messages("c", [user("go")])
+    for n in range(4):
+        keeper.append_messages("c", [*step("run", f"secret{n}x"), *history(3)[1:]])
+        failed = keeper.compact_window("c", summarizer=refuse, retention=retention, **policy)
+        assert f"secret{n}x" in failed.record.note
+        keeper.compact_window("c", summarizer=lambda _: "Crates were weighed.")
+    keeper.compact_window("c", retention="discard")
+    assert secrets_in(home) == set()
+    assert "the summariser failed" in {r.note for r in keeper.list_window_records("c").records}
 
 
 def test_every_table_of_conversations_rows_is_emptied_by_index(keeper):

@@ -39,6 +39,13 @@ def test_erasing_removes_our_files_and_no_others(keeper, how):
     assert {path.name for path in folder.iterdir()} == {"notes.txt", "7.txt"}
 
 
+def test_a_users_file_in_the_place_of_the_reports_stops_no_erasure(keeper, home):
+    archived(keeper)
+    (home / "reports").write_text("mine")
+    assert keeper.forget("c") == ["c"]
+    assert (home / "reports").read_text() == "mine"
+
+
 def test_in_a_folder_that_the_first_release_numbered_only_listed_files_go(keeper, first_release):
     folder = keeper.folder_of("loop")
     assert len(folder.name) < 3 and list(folder.iterdir())

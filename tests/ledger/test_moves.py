@@ -3,11 +3,15 @@
 import random
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 
 import pytest
 
-from windowkeeper.ledger import moves
+from support.chat import user
+from support.stored import archived, history
+from windowkeeper import StoreError
+from windowkeeper.ledger import conversations, erasure, moves
 
 WORD = re.compile(rb"<(\d+)>")
 OWNERS = 12
@@ -42,6 +46,47 @@ def left_behind(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_no_erased_row_can_be_read_and_all_others_are_whole(seed, tmp_path):
     assert left_behind(seed, tmp_path) == 0
+
+
+def test_nothing_is_masked_outside_a_transaction():
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.execute("CREATE TABLE titles (id INTEGER PRIMARY KEY, text TEXT)")
+        db.execute("INSERT INTO titles VALUES (1, 'one'), (2, 'two')")
+        with pytest.raises(RuntimeError, match="outside a transaction"):
+            moves.delete(db, "titles", "id = ?", [1])
+        assert db.execute("SELECT text FROM titles").fetchall() == [("one",), ("two",)]
+
+
+@pytest.mark.parametrize("how", ["forget", "rewind"])
+def test_no_reader_sees_a_mask_and_no_failure_leaves_one(keeper, home, how):
+    """It is stopped later each time, and at each stop another connection looks at every text."""
+
+    def texts():
+        return [reader.execute(f"SELECT {c} FROM {t}").fetchall() for t, c in moves.QUOTING.items()]
+
+    def stop():
+        if is_time := next(ticks) == limit:
+            seen.append(texts())
+        return is_time
+
+    for name in ("before", "c", "after"):
+        archived(keeper, name, history(3))
+    with keeper._store.reading() as db:
+        db.execute("PRAGMA cache_size = 1")  # so that the masks reach the disk
+    with closing(sqlite3.connect(home / "windowkeeper.db")) as reader:
+        whole, seen = texts(), []
+        for limit in count(20, 20):  # noqa: B007  # `stop` reads it
+            ticks = count(1)
+            with suppress(StoreError), keeper._store.writing() as db:
+                db.set_progress_handler(stop, 10)
+                if how == "forget":
+                    erasure.forget(db, home, conversations.require(db, "c"))
+                else:
+                    keeper.append_messages("c", [user("No.")], at=1, rewind=True)
+                db.set_progress_handler(None, 0)
+                break
+            assert seen[-1] == texts() == whole
+        assert len(seen) > 5 and "\\x00" not in repr(texts())
 
 
 def test_secure_delete_alone_would_leave_some(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ KEPT = 50
 def log(home: Path, event: str, reason: str) -> None:
     line = json.dumps([datetime.now(UTC).isoformat(), event, reason])
     with suppress(OSError):  # the disk may be what failed
+        (home / FILE).touch(0o600)
         (home / FILE).write_text("\n".join([*_lines(home)[1 - KEPT :], line, ""]), "utf-8")
 
 

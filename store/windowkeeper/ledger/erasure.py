@@ -18,13 +18,14 @@ from windowkeeper.ledger import (
     debts,
     folders,
     losses,
+    messages,
     moves,
     reports,
     trigrams,
 )
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
-from windowkeeper.ledger.messages import SET_ASIDE, SUPERSEDED, parts_of
+from windowkeeper.ledger.messages import SUPERSEDED, parts_of
 from windowkeeper.window.window import Window
 
 _OWNED = "conversation_id = ?1"
@@ -47,7 +48,7 @@ def family(db: Connection, row: Row) -> list[Row]:
 def forget(db: Connection, home: Path, row: Row) -> None:
     listed = db.execute(f"SELECT name FROM originals WHERE {_OWNED}", [row.id])
     folders.remove_files(home, row, {name for (name,) in listed})
-    reports.erase(home, row.name)
+    reports.erase(home, row)
     trigrams.erase(db, row.id)
     for table in moves.QUOTING:
         moves.delete(db, table, _OWNED, [row.id])
@@ -59,34 +60,62 @@ def discard(db: Connection, row: Row, window: Window, dropped: Collection[int]) 
     if any(gap.span for gap in window.gaps):
         return  # nothing has left since it was chosen, and a notice still points at the archive
     debts.note(db)
-    # A history in another format may lose text here, so it can never be taken up again.
-    give_up = f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {_OWNED}"
-    db.execute(f"{give_up} AND superseded = {SET_ASIDE}", [row.id])
-    db.execute(
-        "UPDATE preambles SET body = '', is_message = 0, digest = randomblob(16)"
-        f" WHERE {_OWNED} AND body != '' AND id NOT IN {_LISTED}",
-        [row.id, row.preamble or "[]"],
-    )
-    reports.erase(Path(window.home), row.name)
+    messages.supersede_other_formats(db, row.id)  # they may lose text here
+    _erase_replaced_preambles(db, row)
+    reports.erase(Path(window.home), row)
     filed = _erase_files(db, row, window)
     kept = {*window.by_row, *losses.unrecorded(db, row.id)}  # the next record reads, then erases
     gone = _rest_of_turns(db, row, {*dropped, *filed, *_superseded(db, row)}) - kept
     if not gone:
         return
     trigrams.erase(db, row.id)
-    listed = [row.id, json.dumps(list(gone))]
-    if filed:
-        blank = "text = '', crc = NULL"
-        db.execute(f"UPDATE edits SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
+    if filed:  # only what left under the other retention has these
+        _erase_excerpts(db, row, gone)
         _erase_subjects(db, row)
-        blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
-        db.execute(f"UPDATE losses SET {blank} WHERE {_OWNED} AND part IN {_LISTED}", listed)
+    _erase_summarizer_errors(db, row, since=0 if filed else _previous_drop(db, row))
+    _erase_parts(db, row, window.format, gone, kept)
+
+
+def _erase_replaced_preambles(db: Connection, row: Row) -> None:
+    db.execute(
+        "UPDATE preambles SET body = '', is_message = 0, digest = randomblob(16)"
+        f" WHERE {_OWNED} AND body != '' AND id NOT IN {_LISTED}",
+        [row.id, row.preamble or "[]"],
+    )
+
+
+def _erase_excerpts(db: Connection, row: Row, parts: set[int]) -> None:
+    """Of these results, and of the arguments of their calls."""
+    chosen, values = f"{_OWNED} AND part IN {_LISTED}", [row.id, json.dumps(list(parts))]
+    db.execute(f"UPDATE edits SET text = '', crc = NULL WHERE {chosen}", values)
+    blank = "arguments = NULL, file = NULL, first_line = NULL, last_line = NULL"
+    db.execute(f"UPDATE losses SET {blank} WHERE {chosen}", values)
+
+
+def _erase_summarizer_errors(db: Connection, row: Row, since: int) -> None:
+    """An error may quote the prompt. A note keeps our own words, which end at its first colon."""
+    db.execute(
+        "UPDATE window_records SET note = substr(note, 1, instr(note, ':') - 1)"
+        f" WHERE {_OWNED} AND id >= ?2 AND summary IS NOT NULL AND instr(note, ':')",
+        [row.id, since],
+    )
+
+
+def _previous_drop(db: Connection, row: Row) -> int:
+    """The last record but one that dropped anything, or 0. Those before it have been seen to."""
+    query = f"SELECT id FROM window_records WHERE {_OWNED} AND removed_message_count"
+    found = db.execute(f"{query} ORDER BY id DESC LIMIT 1 OFFSET 1", [row.id]).fetchone()
+    return int(found[0]) if found else 0
+
+
+def _erase_parts(db: Connection, row: Row, format: Format, gone: set[int], kept: set[int]) -> None:
+    listed = [row.id, json.dumps(list(gone))]
     chosen = f"FROM parts WHERE {_OWNED} AND number IN {_LISTED}"
     if db.execute(f"SELECT 1 {chosen} AND kind = 'user'", listed).fetchone():
         db.execute(f"UPDATE titles SET text = NULL WHERE {_OWNED}", [row.id])
     for (message_id,) in db.execute(f"SELECT DISTINCT message_id {chosen}", listed).fetchall():
         for copy in [*_superseded_copies(db, message_id), message_id]:
-            _erase_blocks(db, row, window.format, copy, kept)
+            _erase_blocks(db, row, format, copy, kept)
 
 
 def _superseded(db: Connection, row: Row) -> list[int]:
@@ -139,7 +168,7 @@ def _rest_of_turns(db: Connection, row: Row, parts: set[int]) -> set[int]:
 def _superseded_copies(db: Connection, message_id: int) -> list[int]:
     found = db.execute(
         "SELECT copy.id FROM messages m JOIN messages copy USING (conversation_id, digest)"
-        " WHERE m.id = ? AND copy.superseded = 1",
+        f" WHERE m.id = ? AND copy.superseded = {SUPERSEDED}",
         [message_id],
     )
     return [copy for (copy,) in found]

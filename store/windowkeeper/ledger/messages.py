@@ -20,6 +20,7 @@ from windowkeeper.window.pieces import Entry, Piece
 # The values of `superseded`. A history in another format is set aside until the caller returns.
 CURRENT, SUPERSEDED, SET_ASIDE = range(3)
 _CURRENT = f"conversation_id = ? AND superseded = {CURRENT}"
+_SET_ASIDE = f"conversation_id = ? AND superseded = {SET_ASIDE}"
 _BODY = "body, has_bytes, crc, position"
 ERASED = 'that text was erased under retention="discard"'
 
@@ -139,17 +140,21 @@ def switch_format(db: Connection, conversation: int, old: str, new: str) -> tupl
     # A message with no format of its own is read in the conversation's, which is about to change.
     name = "UPDATE messages SET format = ? WHERE conversation_id = ? AND format IS NULL"
     set_aside = f"UPDATE messages SET superseded = {SET_ASIDE} WHERE {_CURRENT}"
+    take_up = f"UPDATE messages SET superseded = {CURRENT} WHERE {_SET_ASIDE} AND format = ?"
     with moves.masked(db, "messages", "conversation_id = ?", [conversation]):
         db.execute(name, [old, conversation])
         db.execute(set_aside, [conversation])
-    db.execute(
-        f"UPDATE messages SET superseded = {CURRENT}"
-        f" WHERE conversation_id = ? AND superseded = {SET_ASIDE} AND format = ?",
-        [conversation, new],
-    )
+        db.execute(take_up, [conversation, new])
     query = f"SELECT count(*), total(tokens) FROM messages WHERE {_CURRENT}"
     total, tokens = db.execute(query, [conversation]).fetchone()
     return total, int(tokens), last_iteration(db, conversation)
+
+
+def supersede_other_formats(db: Connection, conversation: int) -> None:
+    """Gives up the histories that were set aside, so that they are never taken up again."""
+    update = f"UPDATE messages SET superseded = {SUPERSEDED} WHERE {_SET_ASIDE}"
+    with moves.masked(db, "messages", _SET_ASIDE, [conversation]):
+        db.execute(update, [conversation])
 
 
 def current_parts(db: Connection, conversation: int) -> list[PartRow]:

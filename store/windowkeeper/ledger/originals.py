@@ -222,11 +222,14 @@ class Originals:
     def _restore(self, names: list[str]) -> None:
         """Rebuilds files, if a reader can at once. If not, the ledger still answers."""
         for name in names:
-            with suppress(OSError, sqlite3.OperationalError):
+            try:
                 # This takes the write lock, and fails if the reader's view is out of date. Without
                 # it we might undo an append to the file, or bring back what was just erased.
                 self._db.execute("DELETE FROM homes WHERE 0")
                 self._rebuild(name)
+            except (OSError, sqlite3.OperationalError):
+                if not self._db.in_transaction:  # SQLite rolled back, so the step cannot go on
+                    raise
 
     def _rebuild(self, name: str) -> None:
         path, chunks = self.path(name), list(self._chunks(name, 0))

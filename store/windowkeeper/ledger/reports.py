@@ -1,10 +1,15 @@
-"""Where report pages go by default. They quote conversations, so erasure must reach them."""
+"""Report pages and the log of failures. They quote conversations, so erasure must reach them."""
 
 from __future__ import annotations
 
 import hashlib
 import re
+from contextlib import suppress
 from pathlib import Path
+
+from windowkeeper.ledger.conversations import Row
+
+FAILURE_LOG = "claude-code-failures.log"  # an error may quote the message that caused it
 
 
 def path_of(home: Path, conversation: str | None) -> Path:
@@ -16,6 +21,9 @@ def path_of(home: Path, conversation: str | None) -> Path:
     return home / "reports" / f"{words or 'conversation'}-{digest}.html"
 
 
-def erase(home: Path, conversation: str) -> None:
-    for page in (conversation, None):  # the overview has its id and title
-        path_of(home, page).unlink(missing_ok=True)
+def erase(home: Path, row: Row) -> None:
+    for page in (row.name, None):  # the overview has its id and title
+        with suppress(FileNotFoundError, NotADirectoryError):  # `reports` may be the user's file
+            path_of(home, page).unlink()
+    if row.host == "claude-code":
+        (home / FAILURE_LOG).unlink(missing_ok=True)
