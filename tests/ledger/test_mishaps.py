@@ -16,8 +16,10 @@ import pytest
 from support.chat import lines, spans, step, text_of, user
 from support.stdio import Refused
 from support.stored import archived, history, on_disk, read_back, run_sql, shortened, words_in
+from support.tools import ROOT
 from support.wire import wired
-from windowkeeper import NotFoundError, StoreError, WindowKeeper, count_tokens
+from windowkeeper import NotFoundError, StoreError, WindowKeeper, count_tokens, parse_span
+from windowkeeper_mcp.tenants import Tenants
 
 resource = pytest.importorskip("resource", reason="needs POSIX permissions and limits")
 DATABASE = "windowkeeper.db"
@@ -48,6 +50,31 @@ def test_only_the_owner_can_read_the_home(keeper, home, made_by_hand):
     entries = [home, *home.rglob("*")]
     assert {f"{DATABASE}-wal", "turns.txt", Path(rebuilt).name} <= {e.name for e in entries}
     assert [entry for entry in entries if stat.S_IMODE(entry.stat().st_mode) & 0o077] == []
+
+
+def test_a_restored_backup_is_private_and_its_readers_do_not_wait(keeper, home, tmp_path):
+    original = on_disk(span := archived(keeper))
+    (restored := tmp_path / "restored").mkdir()
+    run_sql(home, f"VACUUM INTO '{restored / DATABASE}'")
+    restored.chmod(0o755)
+    (restored / DATABASE).chmod(0o644)
+    with WindowKeeper(restored) as keeper:
+        assert read_back(keeper, span) == original
+        entries = [restored, *restored.rglob("*")]
+        assert restored / f"{DATABASE}-wal" in entries
+        assert [entry for entry in entries if stat.S_IMODE(entry.stat().st_mode) & 0o077] == []
+
+
+def test_a_step_that_sqlite_rolls_back_during_a_repair_goes_no_further(keeper):
+    keeper.append_messages("c", history(2))
+    (hit,) = keeper.search_history("crate0-0001", "c").hits
+    Path(parse_span(hit.span).path).unlink()
+    with keeper._store.reading() as db:  # it ends the transaction, as a full disk may
+        db.set_trace_callback(lambda sql: sql.startswith("DELETE FROM homes") and db.interrupt())
+    window = keeper.get_window("c")
+    with pytest.raises(StoreError, match="interrupted"):
+        keeper.compact_window("c", budget_tokens=1200)
+    assert (keeper.get_window("c"), keeper.list_window_records("c").records) == (window, [])
 
 
 def test_a_full_disk_refuses_an_append_whole(keeper):
@@ -197,6 +224,22 @@ def test_a_marker_from_after_a_backup_reads_nothing_of_those_who_come_later(home
         archived(keeper, "later")
         assert_leads_nowhere(keeper, lost)
         assert read_back(keeper, kept) == original
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs SQLite's shell")
+def test_the_manuals_backup_has_every_store_and_token(keeper, home, tmp_path):
+    token = Tenants(home).add("acme")
+    with Tenants(home).keeper("acme") as acme:
+        theirs = archived(acme, "theirs")
+    original = on_disk(ours := archived(keeper))
+    manual = (ROOT / "docs" / "storage.md").read_text("utf-8").partition("## Backups")[2]
+    subprocess.run(["sh", "-ec", manual.split("```")[1][2:]], cwd=tmp_path, check=True)
+    keeper.close()
+    shutil.rmtree(home)
+    (tmp_path / "backup").rename(home)
+    with WindowKeeper(home) as keeper, Tenants(home).keeper("acme") as acme:
+        assert read_back(keeper, ours) == read_back(acme, theirs) == original
+    assert Tenants(home).owner_of(token) == "acme"
 
 
 def test_a_copied_home_reads_only_the_markers_from_before_the_copy(home, tmp_path):

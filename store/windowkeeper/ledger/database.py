@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import stat
 import threading
 import time
 from collections.abc import Iterator
@@ -132,15 +133,18 @@ class Database:
     def _open(self) -> Connection:
         # Closing a file drops the process's locks on it, so no thread connects during the touch.
         with self._opening, ExitStack() as on_failure:
-            if not self._path.exists():
-                self._create()
+            if not self._opened:
+                self._make_private()
             connection = sqlite3.connect(
                 self._path, self._patience, isolation_level=None, check_same_thread=False
             )
             on_failure.callback(connection.close)
             for pragma in PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
-            if self._version(connection) < VERSION:
+            version = self._version(connection)
+            if not self._opened:
+                self._turn_on_log(connection)
+            if version < VERSION:
                 self._migrate(connection)
             if not self._opened:
                 self._finish_earlier_erasures(connection)
@@ -153,11 +157,17 @@ class Database:
         with suppress(sqlite3.OperationalError), debts.impatient(connection):
             debts.pay(connection, attempts=range(1))
 
-    def _create(self) -> None:
+    def _make_private(self) -> None:
+        """Creates the database's file, or takes over one that was restored from a backup."""
+        if self._path.exists() and not self._path.stat().st_mode & stat.S_IRWXO:
+            return  # a group's access may be meant, and everybody's never is
         self.home.mkdir(0o700, parents=True, exist_ok=True)
-        if {entry.name for entry in self.home.iterdir()} <= {"config.toml"}:
-            self.home.chmod(0o700)  # a folder with other uses is not ours to lock
-        self._path.touch(0o600)
+        if not self._path.exists():
+            self._path.touch(0o600)
+        with suppress(OSError):  # only their owner may
+            self._path.chmod(self._path.stat().st_mode & stat.S_IRWXU)
+            if {entry.name for entry in self.home.iterdir()} <= {"config.toml", FILE}:
+                self.home.chmod(0o700)  # a folder with other uses is not ours to lock
 
     def _version(self, connection: Connection) -> int:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
@@ -168,7 +178,8 @@ class Database:
             )
         return version
 
-    def _migrate(self, connection: Connection) -> None:
+    def _turn_on_log(self, connection: Connection) -> None:
+        """The file remembers this, but a copy that `VACUUM INTO` made does not."""
         for is_last in self._attempts():
             try:
                 connection.execute("PRAGMA journal_mode = WAL")
@@ -176,6 +187,8 @@ class Database:
             except sqlite3.OperationalError as error:
                 if is_last or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
+
+    def _migrate(self, connection: Connection) -> None:
         connection.execute("BEGIN IMMEDIATE")
         with connection:
             version = self._version(connection)
