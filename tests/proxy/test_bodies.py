@@ -4,7 +4,7 @@ import json
 
 from hypothesis import given, settings, strategies as st
 
-from windowkeeper.ledger.cache import Cache
+from windowkeeper.ledger.cache import Cache, Room
 from windowkeeper.wire.bodies import read_body
 
 # Few, so that two bodies often share some. One is the start of another, or ends as arrays do.
@@ -39,3 +39,15 @@ def test_the_cache_is_bounded_by_size():
     assert cache.values() == list(range(10, 60))
     cache.put("large", "kept", size=500)
     assert cache.values() == ["kept"]
+
+
+def test_caches_share_a_room_for_as_long_as_they_are_in_use():
+    room = Room(3)
+    idle, busy = Cache(room), Cache(room)
+    for number, cache in enumerate([idle, busy, idle, busy, busy]):
+        cache.put(number, number)
+    assert (idle.values(), busy.values()) == ([2], [3, 4])
+    idle.put(2, 2)
+    del idle
+    busy.put(5, 5)
+    assert busy.values() == [3, 4, 5]

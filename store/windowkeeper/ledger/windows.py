@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from windowkeeper.errors import NotFoundError
 from windowkeeper.formats import format_named
 from windowkeeper.ledger import bodies, messages, preambles
-from windowkeeper.ledger.cache import Cache
+from windowkeeper.ledger.cache import Cache, Room
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection, damaged
 from windowkeeper.ledger.messages import History
@@ -24,6 +24,7 @@ from windowkeeper.window.window import Gap, Window
 
 # Windows in memory, in tokens: each takes about 40 bytes once it has been analysed.
 CACHED_TOKENS = 12_000_000
+_WINDOWS, _HISTORIES = Room(CACHED_TOKENS), Room(CACHED_TOKENS)
 ENTRY_TOKENS = 500  # what a conversation takes beside its window
 
 
@@ -32,8 +33,8 @@ class Windows:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._cache: Cache[int, tuple[Row, Window]] = Cache(CACHED_TOKENS)
-        self._histories: Cache[int, tuple[int, History]] = Cache(CACHED_TOKENS)
+        self._cache: Cache[int, tuple[Row, Window]] = Cache(_WINDOWS)
+        self._histories: Cache[int, tuple[int, History]] = Cache(_HISTORIES)
         # The linker that made a window, for the one writer who extends that window to take.
         self.linkers: WeakKeyDictionary[Window, Linker] = WeakKeyDictionary()
 
