@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -17,7 +17,7 @@ from windowkeeper import InputError
 from windowkeeper_mcp.guard import RefusedError
 from windowkeeper_mcp.listening import LOOPBACK, in_url
 
-Headers = Iterable[tuple[bytes, bytes]]
+Headers = Sequence[tuple[bytes, bytes]]
 # From a request's path with its query, and its headers, to the whole URL that it is sent to.
 Route = Callable[[str, Mapping[str, str]], str | None]
 Sending = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
@@ -26,7 +26,7 @@ Relaying = Callable[[httpx2.Request, Sending], Awaitable[httpx2.Response]]
 log = logging.getLogger("windowkeeper.proxy")
 
 CONNECT_SECONDS = 30  # a reply has no limit: the client knows how long it wants to wait
-# These are about one connection, and so end here.
+# These are about one connection, and so end here. So do those that `Connection` lists.
 HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection"),
     *(b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect", b"host"),
@@ -110,6 +110,10 @@ class Forwarder:
         if headers.get("upgrade", "").lower() == "websocket":
             # On this status, clients post the whole history instead.
             raise RefusedError(426, "WebSockets are not served: use HTTP")
+        if ".." in re.split(
+            r"[/\\]", scope["path"]
+        ):  # it would lead out of the upstream's own path
+            raise RefusedError(400, 'a path may have no ".." step')
         target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
         if not (url := self._route(target.decode("latin-1"), headers)):
             raise RefusedError(404, "no upstream has this path")
@@ -127,7 +131,8 @@ class Forwarder:
 
 
 def _end_to_end(headers: Headers, secret: bytes = b"") -> list[tuple[bytes, bytes]]:
-    ending = HOP_BY_HOP | {secret}
+    listed = b",".join(value for name, value in headers if name.lower() == b"connection")
+    ending = HOP_BY_HOP | {secret} | {name.strip() for name in listed.lower().split(b",")}
     return [(name, value) for name, value in headers if name.lower() not in ending]
 
 
