@@ -160,3 +160,47 @@ def test_users_who_share_an_opening_never_meet_each_others_text(open_door, keepe
             assert {name for name in users if f"{name}_crate" in whole_file} == {body["user"]}
             seen.add(body["user"])
     assert seen == set(users)
+
+
+@pytest.mark.parametrize("id", ["c", None])
+def test_a_title_call_never_mixes_with_a_chat_that_has_no_tools(client, keeper, id):
+    said = [*OPENING, assistant("Which?"), user("All.")]
+    asked, later = [*said, assistant("7 kg."), user("Name it.")], [assistant("7 kg."), user("Why?")]
+    client.post(CHAT.request(said, "You weigh crates."), id=id)
+    client.post(title(asked), id=id)
+    client.post(CHAT.request(said + later, "You are in billing now."), id=id)
+    assert_stored(keeper, said + later, asked)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"x-claude-code-session-id": "s"}, {"x-windowkeeper-conversation": "gemini:s:proxy"}],
+)
+@pytest.mark.parametrize("opening", [[], [user("You are in /depot.")]])
+def test_agents_with_one_preamble_in_one_session_never_mix(client, keeper, headers, opening):
+    histories = [[*opening, user(f"Weigh row {row}.")] for row in "abc"]
+    for number in range(3):
+        for row, said in enumerate(histories):
+            said += step("weigh", f"{row}: {number} kg") if number else []
+            client.post(agent(said), headers=headers)
+    assert_stored(keeper, *histories)
+    (session,) = keeper.list_sessions()
+    assert stored(keeper)[session.conversation] == histories[0]
+
+
+def test_a_hosts_session_is_followed_through_its_own_changes(client, keeper):
+    first, resumed = step("weigh", "1 kg"), [user("You are in /yard."), *OPENING]
+    for said in [
+        [user("You are in /depot."), *OPENING],
+        resumed + first + step("weigh", "2 kg"),
+        resumed + first,
+        [user("This session is being continued from a previous conversation. It was 1 kg.")],
+    ]:
+        client.post(agent(said), headers={"x-claude-code-session-id": "s"})
+        assert stored(keeper) == {"claude-code:s:proxy": said}
+
+
+def test_a_header_for_each_agent_is_believed(client, keeper):
+    for said in (OPENING + step("weigh", "1 kg"), [user("A summary.")]):
+        client.post(agent(said), headers={"session-id": "s", "thread-id": "s"})
+        assert stored(keeper) == {"codex:s:proxy": said}

@@ -342,6 +342,46 @@ def test_a_prompt_that_cannot_be_cut_is_not_sent_again(client, upstream):
     assert (client.reply.status_code, len(upstream.received)) == (400, 1)
 
 
+WITH_THE_REPLY = [
+    "This model's maximum context length is 8000 tokens. However, you requested {both} tokens "
+    "({size} in the messages, {reply} in the completion).",
+    "'max_tokens' is too large: {reply}. This model's maximum context length is 8000 tokens and "
+    "your request has {size} input tokens.",
+    "input length and `max_tokens` exceed context limit: {size} + {reply} > 8000",
+]
+
+
+@pytest.mark.parametrize("message", WITH_THE_REPLY)
+def test_a_limit_that_counts_the_reply_too(client, upstream, message):
+    def model(received):
+        size, reply = count_tokens(texts(received.body)), received.body["max_tokens"]
+        refusal = message.format(size=size, reply=reply, both=size + reply).encode()
+        return Answer([refusal], 400) if size + reply > 8000 else Answer()
+
+    upstream.model, said = model, history(3)
+    for reply, status in [(9000, 400), (10, 200)]:  # no cut would make room for the first
+        assert client.post({"messages": said, "max_tokens": reply}).body["messages"] == said
+        assert client.reply.status_code == status
+    client.post({"messages": said, "max_tokens": 6800})
+    assert (client.reply.status_code, len(upstream.received)) == (200, 4)
+
+
+def test_a_budget_that_did_not_help_is_not_kept(client, upstream):
+    upstream.model = lambda _: Answer(status=413)
+    client.post(HELLO)
+    upstream.model = lambda _: Answer()
+    said = HELLO["messages"] + step("weigh", lines("crate"))
+    assert client.post({"model": "mock", "messages": said}).body["messages"] == said
+
+
+def test_a_new_client_knows_what_the_last_one_learnt(open_door, upstream, home):
+    refuses, said = refusing(1800), history(4)
+    upstream.model = lambda got: no if (no := refuses(got)).status == 400 else Answer([WHOLE])
+    open_door("client").post({"messages": said[:-2]})
+    open_door("client").post({"messages": said})
+    assert (len(upstream.received), measured(home)) == (3, 1234)
+
+
 def test_a_bad_policy_is_refused_at_once(keeper):
     with pytest.raises(PolicyError, match=r"http_client: .*budget_tokens"):
         keeper.http_client(budget_tokens=0)

@@ -2,6 +2,8 @@
 
 import socket
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx2
 import pytest
@@ -123,6 +125,26 @@ def test_a_chunked_upload_is_managed(proxy, upstream, keeper):
 def test_refusals_never_reach_the_upstream(proxy, upstream, headers, status):
     assert proxy.request("GET", "/v1/responses", headers=headers).status_code == status
     assert upstream.received == []
+
+
+@pytest.mark.parametrize("path", ["/../admin", "/v1/%2e%2e/%2E./admin"])
+def test_no_path_leads_out_of_the_upstreams_own(proxy, upstream, path):
+    with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as client:
+        client.request("GET", path)
+        assert (client.getresponse().status, upstream.received) == (400, [])
+
+
+def test_headers_about_the_connection_end_at_the_proxy(proxy):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEA"}
+    assert not any(name in proxy.post(HELLO, headers=offer).headers for name in offer)
+
+
+def test_a_tenants_damaged_store_stops_no_request(proxy, keeper, home):
+    token = Tenants().add("ada")
+    (home / "tenants" / "ada" / "windowkeeper.db").write_bytes(b"damaged" * 999)
+    sent = proxy.post(HELLO, id="c", headers={"x-windowkeeper-token": token})
+    assert (sent.body, keeper.unmanaged_calls()) == (HELLO, {"store-unusable": 1})
+    assert "windowkeeper" not in str(sent.headers).lower()
 
 
 def test_a_redirect_is_the_clients_to_follow(proxy, upstream):

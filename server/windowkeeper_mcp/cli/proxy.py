@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ from windowkeeper_mcp.cli.policy_options import policy_options
 from windowkeeper_mcp.listening import LOOPBACK, allow_host_option, in_url, listen, parse_address
 
 SWITCH_SECONDS = 0.0005  # Python's default would let one cut delay each chunk of others' streams
+OBJECTS_PER_COLLECTION = 20_000  # by default it would go through the cached windows far too often
 
 
 @click.command()
@@ -71,6 +73,7 @@ def proxy(
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     count_tokens("The first count loads the tables, which no request should wait for.")
     guard.look_after_tenants()
     server_of(app).run([listener])

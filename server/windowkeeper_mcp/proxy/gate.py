@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -50,8 +49,7 @@ class Gate:
             try:
                 keeper = await run_sync(self._guard.keeper_for, token)
             except StoreError as error:
-                logging.getLogger("windowkeeper.proxy").info("forwarded unchanged: %s", error)
-                return await send(onward)
+                return await send(self._relay.unchanged(onward, error))
             reply: httpx2.Response = await self._relay_of(keeper).asend(onward, send)
             return reply
 

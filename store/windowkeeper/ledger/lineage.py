@@ -51,3 +51,8 @@ def first_digest(db: Connection, row: Row) -> bytes:
 def preamble_texts(db: Connection, row: Row) -> list[str]:
     query = "SELECT body FROM preambles WHERE id IN (SELECT value FROM json_each(?))"
     return [text for (text,) in db.execute(query, [row.preamble or "[]"])]
+
+
+def preamble_digests(db: Connection, row: Row) -> list[bytes]:
+    query = "SELECT digest FROM json_each(?) JOIN preambles p ON p.id = value ORDER BY key"
+    return [digest for (digest,) in db.execute(query, [row.preamble or "[]"])]

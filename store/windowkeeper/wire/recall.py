@@ -19,6 +19,7 @@ from windowkeeper.ledger.store import Store
 from windowkeeper.recall.read_tool import ReadElidedTool
 from windowkeeper.recall.search_tool import SearchHistoryTool
 from windowkeeper.step.intake import take_messages
+from windowkeeper.step.preamble import request_fields
 from windowkeeper.step.request import Request
 from windowkeeper.wire.encoding import decoded
 from windowkeeper.wire.finding import Finder
@@ -77,4 +78,5 @@ class Recall:
     def _finder(self, request: httpx2.Request, format: str, body: Mapping[str, Any]) -> Finder:
         taken = take_messages(Request(body, format).messages)
         sender = sender_of(request).with_session_in(body)
-        return Finder(self._store, sender, format_named(format), body, taken)
+        named = format_named(format)
+        return Finder(self._store, sender, named, taken, request_fields(body, named))

@@ -32,7 +32,7 @@ from windowkeeper.wire.usage import Metered
 if TYPE_CHECKING:
     from windowkeeper.keeper import WindowKeeper
 
-WORKERS = 4
+WORKERS, SUMMARIZING_WORKERS = 4, 100
 
 Outcome = TypeVar("Outcome")
 log = logging.getLogger("windowkeeper.proxy")
@@ -48,7 +48,8 @@ class Relay:
         self._recall = Recall(keeper, store)
         # Work that only computes is no faster in more threads, and they would starve each other
         # of the store's lock. A summariser spends its time waiting.
-        self._workers = CapacityLimiter(100 if isinstance(policy, SummarizeOldest) else WORKERS)
+        waits = isinstance(policy, SummarizeOldest)
+        self._workers = CapacityLimiter(SUMMARIZING_WORKERS if waits else WORKERS)
         self._store_failures = 0
         self._counting = threading.Lock()
         self.tally = Tally()
@@ -91,6 +92,12 @@ class Relay:
                 managed, reply = again, await send(_outward(again.request))
         return self._watched(managed, reply) if managed else reply
 
+    def unchanged(self, request: httpx2.Request, error: StoreError) -> httpx2.Request:
+        """The request to send for one whose own store could not be opened. It is counted here."""
+        if format_of(request):
+            self._count_unmanaged(error)
+        return _outward(request)
+
     async def _work(self, job: Callable[..., Outcome], *arguments: object) -> Outcome:
         return await run_sync(job, *arguments, limiter=self._workers)
 
@@ -104,25 +111,29 @@ class Relay:
             raise StoreError("it failed while this request waited its turn")
         except Exception as error:
             self._store_failures += is_first_to_know and isinstance(error, StoreError)
-            reason = _reason(error)
-            log.info("forwarded unchanged (%s): %s", reason, error, exc_info=reason == "bug")
+            self._count_unmanaged(error)
+            return None
+
+    def _count_unmanaged(self, error: Exception) -> None:
+        reason = _reason(error)
+        log.info("forwarded unchanged (%s): %s", reason, error, exc_info=reason == "bug")
         unmanaged.count(self._home, reason)
         with self._counting:
             self.tally.unmanaged[reason] += 1
-        return None
 
     def _again(self, refused: Managed, reply: httpx2.Response, refusal: bytes) -> Managed | None:
         """A shorter request, if this one was too long. Otherwise the reply can still be read."""
         reply.stream = httpx2.ByteStream(refusal)
         text = decoded(refusal, reply.headers.get("content-encoding")) or b""
-        if share := too_long.share_that_fits(reply.status_code, text.decode(errors="replace")):
-            try:
-                again = self._calls.cut_further(refused, share)
-            except Exception as error:
-                log.info("could not cut further: %s", error)
-                return None
-            return again if again.prepared.tokens < refused.prepared.tokens else None
-        return None
+        said, asked = text.decode(errors="replace"), refused.call.read.body.request
+        if not (share := too_long.share_that_fits(reply.status_code, said, asked)):
+            return None
+        try:
+            again = self._calls.cut_further(refused, share)
+        except Exception as error:
+            log.info("could not cut further: %s", error)
+            return None
+        return again if again.prepared.tokens < refused.prepared.tokens else None
 
     def _watched(self, managed: Managed, reply: httpx2.Response) -> httpx2.Response:
         reply.stream = Metered(reply.stream, self._calls.meter(managed, reply))

@@ -38,6 +38,12 @@ class Sender:
     conversation: str | None
     account: bytes  # a digest of its API key
     origin: Origin
+    names_agent: bool = False  # its host has a header that tells a session's agents apart
+
+    @property
+    def may_share_id(self) -> bool:
+        """Whether its id is that of a whole session, in which a host may run several agents."""
+        return bool(self.origin.session) and not self.names_agent
 
     def origin_of(self, name: str) -> Origin:
         """An aside is stored as a subagent, so that it is listed and erased with its parent."""
@@ -56,18 +62,20 @@ class Sender:
 
 
 def sender_of(request: httpx2.Request) -> Sender:
-    headers, origin = request.headers, Origin()
-    conversation = headers.get(CONVERSATION_HEADER)
-    if named := next((named for named in SESSION_HEADERS if headers.get(named.session)), None):
+    headers = request.headers
+    keys = [*map(headers.get, KEY_HEADERS), request.url.params.get("key")]
+    account = hashlib.sha256(ascii(keys).encode()).digest()
+    conversation = headers.get(CONVERSATION_HEADER) or None
+    named = next((named for named in SESSION_HEADERS if headers.get(named.session)), None)
+    if named and conversation:  # the caller may divide one session among several ids
+        return Sender(conversation, account, Origin(named.host))
+    if named:
         session, agent = headers[named.session], headers.get(named.agent)
         origin = Origin(named.host, session=session, agent=None if agent == session else agent)
-        if conversation:  # the caller may divide one session among several ids
-            origin = Origin(named.host)
-        conversation = conversation or _id_of(origin)
-    elif (ours := _SESSIONS_ID.fullmatch(conversation or "")) and ours[1] in HOSTS:
-        origin = Origin(ours[1], session=ours[2])
-    keys = [*map(headers.get, KEY_HEADERS), request.url.params.get("key")]
-    return Sender(conversation or None, hashlib.sha256(ascii(keys).encode()).digest(), origin)
+        return Sender(_id_of(origin), account, origin, names_agent=bool(agent))
+    if (ours := _SESSIONS_ID.fullmatch(conversation or "")) and ours[1] in HOSTS:
+        return Sender(conversation, account, Origin(ours[1], session=ours[2]))
+    return Sender(conversation, account, Origin())
 
 
 def _id_of(origin: Origin) -> str:
