@@ -20,6 +20,7 @@ from windowkeeper.home import find_home as find_home
 from windowkeeper.hosts import HOSTS as HOSTS, RELAYED as RELAYED
 from windowkeeper.keeper import WindowKeeper as WindowKeeper, WindowView as WindowView
 from windowkeeper.ledger.bodies import valid_text as valid_text
+from windowkeeper.ledger.reports import FAILURE_LOG as FAILURE_LOG
 from windowkeeper.options import Options as Options, schema_of as schema_of
 from windowkeeper.recall.listings import Conversation as Conversation
 from windowkeeper.recall.read import Page as Page

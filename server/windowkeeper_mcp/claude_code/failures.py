@@ -7,15 +7,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-FILE = "claude-code-failures.log"
+from windowkeeper import FAILURE_LOG
+
 KEPT = 50
 
 
 def log(home: Path, event: str, reason: str) -> None:
     line = json.dumps([datetime.now(UTC).isoformat(), event, reason])
     with suppress(OSError):  # the disk may be what failed
-        (home / FILE).touch(0o600)
-        (home / FILE).write_text("\n".join([*_lines(home)[1 - KEPT :], line, ""]), "utf-8")
+        (home / FAILURE_LOG).touch(0o600)
+        (home / FAILURE_LOG).write_text("\n".join([*_lines(home)[1 - KEPT :], line, ""]), "utf-8")
 
 
 def recent(home: Path, count: int) -> list[str]:
@@ -30,5 +31,6 @@ def recent(home: Path, count: int) -> list[str]:
 
 def _lines(home: Path) -> list[str]:
     with suppress(OSError):
-        return [line for line in (home / FILE).read_text("utf-8", "replace").split("\n") if line]
+        text = (home / FAILURE_LOG).read_text("utf-8", "replace")
+        return [line for line in text.split("\n") if line]
     return []

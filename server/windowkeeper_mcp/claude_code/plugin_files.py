@@ -9,8 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from windowkeeper import HOSTS
-from windowkeeper_mcp.claude_code import failures, names
+from windowkeeper import FAILURE_LOG, HOSTS
+from windowkeeper_mcp.claude_code import names
 from windowkeeper_mcp.claude_code.names import (
     BULKY_CHARS,
     HOOK_TOOL,
@@ -80,7 +80,7 @@ def marketplace(home: Path) -> dict[str, str]:
 def _settings(home: Path) -> str:
     """All that the mod must know without asking the server."""
     settings = {
-        "FAILURES": str(home / failures.FILE),
+        "FAILURES": str(home / FAILURE_LOG),
         "SERVER": SERVER,
         "MOD_TOOL": MOD_TOOL,
         "OUR_TOOLS": OUR_TOOLS,

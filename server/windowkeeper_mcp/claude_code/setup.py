@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from windowkeeper import Config, InputError, StoreError, WindowKeeper, load_config
+from windowkeeper import FAILURE_LOG, Config, InputError, StoreError, WindowKeeper, load_config
 from windowkeeper_mcp.claude_code import failures
 from windowkeeper_mcp.claude_code.names import HOST, PLUGIN
 from windowkeeper_mcp.claude_code.plugin_files import marketplace
@@ -54,7 +54,7 @@ def uninstall(home: Path) -> list[str]:
     plugin = _installed()
     was_there = _remove(plugin) or (home / FOLDER).exists()
     shutil.rmtree(home / FOLDER, ignore_errors=True)
-    (home / failures.FILE).unlink(missing_ok=True)
+    (home / FAILURE_LOG).unlink(missing_ok=True)
     _save(_with_budget(home, None))
     done = f"Removed the plugin {ID}." if was_there else "The plugin is not installed."
     return [done, f"Stored conversations stay in {home}."]
