@@ -14,6 +14,7 @@ import pytest
 from support.chat import assistant, lines, step, user
 from support.dialects import DIALECTS, texts
 from support.first_release import everything_in
+from support.stored import run_sql
 from windowkeeper import WindowKeeper
 from windowkeeper.ledger.migrations import VERSION
 
@@ -59,6 +60,15 @@ def released(home):
     with tarfile.open(Path(__file__).with_name("format_1.tar.gz")) as tar:
         tar.extractall(home.parent, filter="data")
     return json.loads((home.parent / "seen.json").read_text())
+
+
+def test_the_copies_that_the_release_made_of_a_session_are_forgotten_with_it(home, released):
+    session = "codex:019d7e36-577c-7d90-9f1c-a447ba2254b4"
+    names = [session, f"{session}-a831c8", f"{session}-b8a396d6"]
+    rename = "UPDATE conversations SET host = 'codex', name = '{}' WHERE id = {};"
+    run_sql(home, "".join(rename.format(name, n) for n, name in enumerate(names, 1)))
+    with WindowKeeper(home) as keeper:
+        assert keeper.forget(session) == names
 
 
 def check(home, released):

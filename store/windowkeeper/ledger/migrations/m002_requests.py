@@ -26,6 +26,9 @@ FACTS = [
         WHERE session GLOB '*:live'""",
     """UPDATE conversations SET session = substr(session, 1, instr(session, ':') - 1),
         agent = substr(session, instr(session, ':') + 1) WHERE session GLOB '*:*'""",
+    # The copy that `compact FILE` stored, and a second import, have a suffix behind the UUID.
+    """UPDATE conversations SET session = substr(session, 1, 36)
+        WHERE session GLOB '????????-????-????-????-????????????-*'""",
     """UPDATE window_records SET replaces_preview = 1
         WHERE note = 'the host would have shown only a preview'""",
 ]
