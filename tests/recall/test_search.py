@@ -199,9 +199,11 @@ def test_the_definitions_stay_within_their_tokens(flags, tools, tokens):
     assert count_tokens(json.dumps(sent)) <= tokens
 
 
-@pytest.mark.parametrize("query", ["日本語", r"C:\src", "ZOË", "😀", 'name = "λ"', r"\u65e5\u672c"])
+@pytest.mark.parametrize(
+    "query", ["日本語", r"C:\src", "ZOË", "Maß", "😀", 'name = "λ"', r"\u65e5\u672c"]
+)
 def test_what_json_escaped_is_found_as_a_user_would_type_it(keeper, query):
-    escaped = json.dumps({"pad": "x" * 400, "note": r'Zoë 日本語 C:\src 😀 name = "λ"'})
+    escaped = json.dumps({"pad": "x" * 400, "note": r'Zoë 日本語 C:\src 😀 name = "λ" Maß'})
     keeper.append_messages("c", [user("go"), *step("fetch", escaped)])
     for scope in ({"conversation": "c"}, {"all_conversations": True}):
         (hit,) = keeper.search_history(query, **scope).hits

@@ -46,7 +46,7 @@ class Query:
 
     def may_be_in(self, json_text: str) -> bool:
         """A quick test that spares parsing: JSON stores letters and digits as they are."""
-        folded = json_text.casefold() if self._phrase.isascii() else fold(json_text)
+        folded = fold(json_text) if "\\u" in json_text else json_text.casefold()
         return all(run in folded for run in self._runs)
 
     def matches(self, text: str) -> Iterator[Match]:
