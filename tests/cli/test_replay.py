@@ -62,13 +62,13 @@ def test_distill_cuts_in_the_recorded_pause_when_it_knows_the_ttl(tmp_path):
         assert figures(path, *flags)["distill"]["cuts"] == cuts
 
 
-def test_the_table_has_a_row_for_each_strategy(tmp_path):
+def test_the_table_has_a_column_for_each_strategy_and_fits_80(tmp_path):
     save(tmp_path / "s.jsonl", session(Codex()))
     lines = replay(tmp_path, "--budget-tokens", 2000).stdout.splitlines()
     assert lines[0] == "1 session, 12 model calls (0 with a cold cache), a budget of 2,000 tokens"
-    names = [line.split()[0] for line in lines[3:7]]
-    assert names == ["none", "distill", "sliding_window", "token_budget"]
-    assert lines[2].split()[5:10] == ["stale", "untraced", "no", "plan", "markers"]
+    assert lines[2].split() == ["strategy", "none", "distill", "sliding_window", "token_budget"]
+    assert lines[5].split()[:2] == ["blind", "0/1"] and lines[5].split()[-1] == "1/1"
+    assert max(map(len, lines)) <= 80
 
 
 def test_with_no_path_it_replays_the_latest_sessions_in_the_hosts_folders(tmp_path, monkeypatch):
@@ -89,10 +89,10 @@ def test_it_ends_with_what_it_would_recommend(tmp_path):
     path = save(tmp_path / "s.jsonl", log.rows)
     found = figures(path, "--budget-tokens", 4000)
     saved = round(100 - found[found["recommended"]]["bill_percent"])
-    advice = replay(path, "--budget-tokens", 4000).stdout.splitlines()[-1]
+    advice = replay(path, "--budget-tokens", 4000).stdout.split("\n\n")[-1]
     assert advice.startswith(f"Recommended: {found['recommended']}, at 4,000 tokens.")
     assert f" {saved}% less" in advice and saved > 20
-    assert "no change" in replay(path, "--budget-tokens", 90_000).stdout.splitlines()[-1]
+    assert "no change" in replay(path, "--budget-tokens", 90_000).stdout.split("\n\n")[-1]
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,12 @@ from windowkeeper_mcp.cli.policy_options import policy_options
 # With no FILE:
 LATEST = 10  # sessions, since each takes seconds
 BUDGET = 60_000
+WIDTH = 80  # columns
 COUNTS = ("blind", "cuts", "largest", "over", "invalid", "unheard")
 SHARES = ("unread", "forgot", "stale", "untraced", "no_plan")
 LEGEND = """
-bill      input cost with prompt caching, in tokens at the plain price, and against no management
-blind     calls that use a value from a tool result, and whose window no longer shows it
+bill      input cost with caching, in tokens at the plain price
+blind     calls that use a result's value which their window no longer shows
 unread    new results' text that the model never saw
 forgot    the model's own last six messages that are missing
 stale     cuts that show a line of a file which the model has since replaced
@@ -101,17 +102,18 @@ def _print_table(replayed: Replay) -> None:
         f"{counted(replayed.sessions, 'session')}, {counted(whole.calls, 'model call')} "
         f"({whole.cold} with a cold cache), a budget of {budget:,} tokens\n"
     )
-    rows = []
-    for name, score in replayed.scores.items():
+    columns = []
+    for score in replayed.scores.values():
         share = {key: f"{value:.0f}%" for key, value in score.percentages.items()}
-        bill = f"{score.bill:,.0f} ({share['bill']})"
-        blind = f"{score.blind}/{score.needy} ({share['blind']})"
+        bill = round(score.bill), share["bill"]
+        blind = f"{score.blind}/{score.needy}", share["blind"]
         counts = f"{score.markers_per_thousand:.1f}", score.cuts, score.over
-        rows.append((name, bill, blind, *(share[key] for key in SHARES), *counts))
+        columns.append((*bill, *blind, *(share[key] for key in SHARES), *counts))
     shares = [key.replace("_", " ") for key in SHARES]
-    print_table(["strategy", "bill", "blind", *shares, "markers", "cuts", "over"], rows)
+    labels = ["bill", "", "blind", "", *shares, "markers", "cuts", "over"]
+    print_table(["strategy", *replayed.scores], zip(labels, *columns, strict=True))
     click.echo(LEGEND)
-    click.echo(_advice(replayed))
+    click.echo(click.wrap_text(_advice(replayed), WIDTH))
 
 
 def _advice(replayed: Replay) -> str:
