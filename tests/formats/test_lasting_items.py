@@ -172,3 +172,14 @@ def test_cleared_reminders_are_not_held_and_never_shown_again(keeper, policy):
     window = window_of(keeper, CLAUDE, history, **policy)
     assert providers.reminders_shown(window) == CLAUDE.reminder("Step 29.")
     assert texts(window).count("Step ") <= 1 + sum(m["role"] == "assistant" for m in window)
+
+
+@pytest.mark.parametrize("action", ["click_at", "a_users_own"])
+def test_no_result_is_made_up_for_computer_use_since_it_would_need_a_url(keeper, action):
+    dialect, opening = Gemini(), Call("navigate", None)
+    history = dialect.user("Go.")
+    if action == "a_users_own":
+        history += dialect.step("", [opening])
+        history += dialect.responded(opening, {"url": "https://a"}, png(8, 8))
+    given = history + dialect.step("", [Call(action, None)]) + dialect.user("Stop.")
+    assert window_of(keeper, dialect, given) == history + dialect.user("Stop.")

@@ -217,7 +217,9 @@ class Anthropic(Dialect):
 
     def tool_change(self, kind, tool):
         """`kind` is "addition" or "removal"."""
-        return self.system([{"type": f"tool_{kind}", "tool": {"type": "tool", "name": tool}}])
+        return self.system(
+            [{"type": f"tool_{kind}", "tool": {"type": "tool_reference", "name": tool}}]
+        )
 
     def load_tool(self, tool):
         """The output of a search that loads a deferred tool."""

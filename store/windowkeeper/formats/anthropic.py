@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -88,6 +88,12 @@ class Anthropic(Format):
             return None
         return sum(base.whole_number(usage, key) or 0 for key in PROMPT_FIELDS)
 
+    def shown_tools(self, tools: list[Block]) -> list[Block]:
+        return [tool for tool in tools if not tool.get("defer_loading")]
+
+    def loaded_tools(self, message: Message, index: int) -> list[str]:
+        return list(_references(base.content_blocks(message)[index]))
+
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         return {"name": name, "description": description, "input_schema": schema}
 
@@ -121,6 +127,8 @@ def _part(block: Block, kind: Kind) -> Part:
         return Part("blank")  # the API refuses these, though its own replies have them
     if block_type == "text" and block.get("citations"):
         return replace(_block(block, kind), cites=True)
+    if block_type == "compaction" and block.get("content"):  # one without any has failed
+        return replace(_block(block, kind), replaces_earlier=True)
     return _block(block, kind)
 
 
@@ -154,6 +162,17 @@ def _text(block: Block) -> str | None:
             return None
     labels = [block.get(key) for key in ("title", "source", "context")]
     return "\n".join([*(label for label in labels if isinstance(label, str)), body])
+
+
+def _references(value: Any) -> Iterator[str]:
+    match value:
+        case {"type": "tool_reference"}:
+            yield str(value.get("tool_name") or value.get("name"))
+        case dict() if value.get("type") != "tool_removal":
+            yield from _references(list(value.values()))
+        case list():
+            for item in value:
+                yield from _references(item)
 
 
 def _is_citable(block: Block) -> bool:

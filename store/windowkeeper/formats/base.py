@@ -7,7 +7,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeVar
 
 from windowkeeper.errors import InputError
@@ -49,6 +49,8 @@ class Part:
     stands_alone: bool = False  # a task or message from another agent, which answers no call
     clears: bool = False  # a system reminder that the provider hides once the user's side speaks
     cites: bool = False  # a reply that points at documents by their place in the request
+    is_computer_use: bool = False  # from then on, every result needs the address of a page
+    replaces_earlier: bool = False  # the provider's own summary; it ignores all before that
     is_setting: bool = False  # a system message with no words, which may stand anywhere
     host_text: HostText | None = None
     quotes_user: bool = False  # a result that carries the user's words
@@ -57,6 +59,12 @@ class Part:
     def by_model(self) -> bool:
         is_models = self.hosted or self.kind in ("reply", "thinking", "call")
         return is_models and not self.stands_alone
+
+    def as_stored(self, kind: Kind) -> Part:
+        """An earlier release may have read it as another kind, which its turn and files have."""
+        if self.kind in (kind, "blank"):
+            return self
+        return replace(self, kind=kind, pinned=self.pinned or self.is_reference)
 
 
 class Format(ABC):
@@ -105,6 +113,14 @@ class Format(ABC):
 
     def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
         return [request.get(key) for key in self.preamble_keys]
+
+    def shown_tools(self, tools: list[Block]) -> list[Block]:
+        """What the model sees of a request's tools before it has loaded any."""
+        return tools
+
+    def loaded_tools(self, message: Message, index: int) -> list[str]:
+        """The deferred tools whose definitions the provider puts in place of this part."""
+        return []
 
     def user_message(self, text: str) -> Message:
         return {"role": "user", "content": text}

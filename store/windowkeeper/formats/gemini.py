@@ -25,6 +25,8 @@ CAMEL_CASE = {
 }
 SHORT_ERROR = 400  # characters up to which an error stays beside a shortened output
 REQUIRED = ("url", "current_url", "safety_acknowledgement")  # of a response, by computer use
+# Those of computer use's own actions whose names other tools are unlikely to have.
+COMPUTER_ACTIONS = {"open_web_browser", "click_at", "hover_at", "type_text_at", "scroll_document"}
 WRAPPING = 4  # tokens of the object around a text
 NOTE = "note"  # the key for markers that are added to a response which stays whole
 
@@ -139,7 +141,9 @@ def _part(block: Block, kind: Kind) -> Part:
             raise InputError('a functionCall belongs in a content whose "role" is "model"')
         call = base.field(block, "functionCall", dict)
         name, call_id = base.field(call, "name", str), base.optional_text(call, "id")
-        return Part("call", base.to_json(call.get("args") or {}), name or None, call_id)
+        arguments = base.to_json(call.get("args") or {})
+        is_computer_use = name in COMPUTER_ACTIONS or '"safety_decision":' in arguments
+        return Part("call", arguments, name or None, call_id, is_computer_use=is_computer_use)
     if "functionResponse" in block:
         return _result(_camel(base.field(block, "functionResponse", dict)))
     if "text" in block:
@@ -163,6 +167,7 @@ def _result(result: Block) -> Part:
         unseen_tokens=WRAPPING + (count_tokens(base.to_json(lasting)) if lasting else 0),
         editable=True,
         is_error=bool(response.get("error")),
+        is_computer_use=bool(attached) and not response.keys().isdisjoint(REQUIRED),
     )
 
 

@@ -88,9 +88,24 @@ class OpenAIResponses(Format):
         caller = {"caller": message["caller"]} if message.get("caller") else {}
         return {"type": f"{message['type']}_output", "call_id": call.call_id, **answer, **caller}
 
+    def shown_tools(self, tools: list[Block]) -> list[Block]:
+        # The item that loads a tool has its definition, and is counted like any other.
+        return list(map(_as_shown, tools))
+
     def tool_definition(self, name: str, description: str, schema: Block) -> Block:
         definition = {"name": name, "description": description, "parameters": schema}
         return {"type": "function", **definition, "strict": False}
+
+
+def _as_shown(tool: Block) -> Block:
+    """Of a deferred tool the model sees the name and description; in a namespace, not even that."""
+    match tool:
+        case {"defer_loading": True}:
+            return {key: value for key, value in tool.items() if key != "parameters"}
+        case {"type": "namespace", "tools": list(members)}:
+            shown = [m for m in members if not (isinstance(m, dict) and m.get("defer_loading"))]
+            return {**tool, "tools": shown}
+    return tool
 
 
 def _item(item: Message, kind: str) -> Part:

@@ -14,12 +14,13 @@ from windowkeeper.ledger.database import Connection
 from windowkeeper.ledger.messages import NewMessage
 from windowkeeper.ledger.store import Store
 from windowkeeper.step.intake import Incoming
+from windowkeeper.step.preamble import deferred_tokens
 from windowkeeper.tokens import MESSAGE_OVERHEAD
 from windowkeeper.window.linker import Linker
 from windowkeeper.window.pieces import Entry, Piece
 from windowkeeper.window.preamble import Preamble
 from windowkeeper.window.turns import is_users_own
-from windowkeeper.window.window import Window
+from windowkeeper.window.window import Window, last_summary
 
 TITLE = 80  # characters
 
@@ -42,19 +43,30 @@ def extend(
 ) -> tuple[Row, Window, list[Piece]]:
     linker = _linker(store, row, window)
     iteration, calibration = row.iteration, window.calibration
-    growth = 0
+    growth, start = 0, report.window_tokens - window.ignored_size  # their sum is the prompt so far
     rows: list[NewMessage] = []
+
+    def with_definitions(piece: Piece) -> Piece:
+        if not piece.part.pinned:
+            return piece
+        names = window.format.loaded_tools(piece.entry.message, piece.index)
+        loaded = deferred_tokens(db, row, preamble, names) if names else 0
+        return replace(piece, tokens=piece.tokens + loaded)
+
     for entry, incoming in new:
-        first_part, pieces = linker.last_number + 1, linker.link(entry)
+        first_part, pieces = linker.last_number + 1, list(map(with_definitions, linker.link(entry)))
         if pieces and pieces[0].by_model and pieces[0].turn == pieces[0].number:
             iteration += 1
-            calibration = replace(calibration, asked=report.window_tokens + growth)
+            calibration = replace(calibration, asked=start + growth)
+        if summary := last_summary(pieces):  # the step answered that, and nothing before it
+            start = preamble.tokens - growth
+            calibration = replace(calibration, asked=preamble.tokens + summary.tokens)
         tokens = sum(piece.tokens for piece in pieces) + (MESSAGE_OVERHEAD if pieces else 0)
         growth += tokens
         facts = (iteration, tokens, first_part, pieces)
         rows.append(NewMessage(entry, incoming.body, incoming.digest, *facts))
     if report.tokens:
-        asked = calibration.asked or report.window_tokens + growth
+        asked = calibration.asked or start + growth
         calibration = calibration.with_report(asked, report.tokens)
     for message in rows:
         messages.insert(db, row.id, message)

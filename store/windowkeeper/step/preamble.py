@@ -5,15 +5,16 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import cache_marks
-from windowkeeper.formats.base import Format
-from windowkeeper.ledger import bodies, preambles
+from windowkeeper.formats.base import Block, Format
+from windowkeeper.ledger import bodies, layouts, preambles
 from windowkeeper.ledger.conversations import Row
 from windowkeeper.ledger.database import Connection
 from windowkeeper.step.batch import Batch
@@ -48,6 +49,7 @@ class RequestField:
     """The system prompt or the tools. It goes back as the caller's own object."""
 
     text: str
+    format: Format
     is_message: bool = False
 
     @property
@@ -60,7 +62,9 @@ class RequestField:
 
     @property
     def tokens(self) -> int:
-        return MESSAGE_OVERHEAD + count_tokens(self.text)
+        tools = _deferring_tools(self.text)
+        shown = _as_text(self.format.shown_tools(tools)) if tools else self.text
+        return MESSAGE_OVERHEAD + count_tokens(shown)
 
 
 def next_preamble(db: Connection, row: Row, window: Window, batch: Batch) -> tuple[Preamble, int]:
@@ -81,7 +85,7 @@ def next_preamble(db: Connection, row: Row, window: Window, batch: Batch) -> tup
 
 def request_fields(request: Mapping[str, Any], format: Format) -> list[preambles.Text]:
     values = format.preamble_fields(request)
-    return [RequestField(bodies.valid_text(_as_text(value))) for value in values if value]
+    return [RequestField(bodies.valid_text(_as_text(value)), format) for value in values if value]
 
 
 def system_messages(taken: Sequence[Incoming], format: Format) -> list[preambles.Text]:
@@ -92,6 +96,21 @@ def system_messages(taken: Sequence[Incoming], format: Format) -> list[preambles
             break
         texts.append(SystemMessage(one, format))
     return texts
+
+
+def deferred_tokens(db: Connection, row: Row, preamble: Preamble, names: Collection[str]) -> int:
+    """What these tools' definitions take once they are loaded. The preamble's count lacks them."""
+    texts = (text for id_, _, _, text in layouts.preamble_texts(db, row) if id_ in preamble.ids)
+    tools = (tool for text in texts for tool in _deferring_tools(text) if tool.get("defer_loading"))
+    return sum(count_tokens(_as_text(tool)) for tool in tools if tool.get("name") in names)
+
+
+def _deferring_tools(text: str) -> list[Block]:
+    """The tools, if this text is a list of them that defers any."""
+    with suppress(ValueError):
+        if '"defer_loading": true' in text and isinstance(tools := json.loads(text), list):
+            return [tool for tool in tools if isinstance(tool, dict)]
+    return []
 
 
 def _as_text(value: object) -> str:

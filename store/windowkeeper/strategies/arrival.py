@@ -28,7 +28,8 @@ def reads_back(window: Window, result: Piece) -> bool:
 def arrival_edits(window: Window, against_earlier: bool = True) -> dict[int, Edit]:
     """For each new result that has any, its text less plain repetition and what is unreadable."""
     edits: dict[int, Edit] = {}
-    bulky = [p for p in window.pieces if p.part.kind == "result" and p.tokens > SHORTEST_REPEAT]
+    in_view = window.pieces[len(window.ignored) :]
+    bulky = [p for p in in_view if p.part.kind == "result" and p.tokens > SHORTEST_REPEAT]
     for result in window.new_results:
         part = result.part
         if not part.editable or result.tokens < SHORTEST_REPEAT or reads_back(window, result):

@@ -29,9 +29,10 @@ def mended(window: Window) -> Window:
     if not (window.abandoned_calls or window.opens_with_call):
         return window
     pieces = list(window.pieces)
+    needs_page = any(piece.part.is_computer_use for piece in pieces)
     for call in window.abandoned_calls:
         answer = None
-        if not call.part.hosted:
+        if not (call.part.hosted or needs_page):
             answer = window.format.no_result(call.entry.message, call.part, NO_RESULT)
         if answer is None:  # no text can answer it, so it is left out
             pieces.remove(call)

@@ -173,8 +173,21 @@ class Window:
 
     @property
     def tokens(self) -> int:
-        """The whole prompt by the provider's count, if it has reported one. Else `size`."""
-        return self.calibration.estimate(self.size)
+        """What the provider reads of the prompt, by its own count if it has reported one."""
+        return self.calibration.estimate(self.size - self.ignored_size)
+
+    @cached_property
+    def ignored(self) -> list[Piece]:
+        """What is sent ahead of the provider's own summary. The model does not see it."""
+        return self.pieces[: self.place_of(self._summary.order)] if self._summary else []
+
+    @cached_property
+    def ignored_size(self) -> int:
+        return self.size_of(self.ignored)
+
+    @cached_property
+    def _summary(self) -> Piece | None:
+        return last_summary(self.pieces)
 
     @cached_property
     def last_model_piece(self) -> Piece | None:
@@ -199,6 +212,7 @@ class Window:
         vars(longer)["_content_size"] = self._content_size + self.size_of(added)
         vars(longer)["_content_load"] = self._content_load.plus(self._load_of(added))
         vars(longer)["_unanswered_calls"] = _unanswered([*self._unanswered_calls, *added])
+        vars(longer)["_summary"] = last_summary(added) or self._summary
         return longer
 
     def under(self, policy: Policy) -> Window:
@@ -236,6 +250,10 @@ class Window:
         edits, messages = self.edits, len({piece.entry for piece in pieces})
         content = sum([edits.get(piece.number, piece).tokens for piece in pieces])
         return content + MESSAGE_OVERHEAD * messages
+
+
+def last_summary(pieces: list[Piece]) -> Piece | None:
+    return next((piece for piece in reversed(pieces) if piece.part.replaces_earlier), None)
 
 
 def _unanswered(pieces: list[Piece]) -> list[Piece]:
