@@ -121,8 +121,10 @@ class Originals:
         chunks = []
         for file, (first, end) in copy.sources:
             for chunk, content in self._contents(file.replace("turns", stem), first):
-                lines = (line + 1, line := line + 1 + chunk.last_line - chunk.first_line)
+                length = chunk.last_line - chunk.first_line + 1
+                lines = (line + 1, line + length)
                 chunks.append(NewChunk(lines, content, chunk.parts, chunk.folder))
+                line += length
                 if chunk.last_line >= end:
                     break
         return chunks
@@ -145,7 +147,7 @@ class Originals:
         return self._unsealed(names, "true" if has_named_its_folder(window) else _PICTURES)
 
     def _unsealed(self, names: list[str], others: str) -> list[str]:
-        """`others` is a condition in SQL."""
+        """Those with broken seals, of these files and of the `others`: a condition in SQL."""
         owned = "FROM originals WHERE conversation_id = ?1"
         ends = self._db.execute(
             f"WITH listed (file) AS (SELECT value FROM json_each(?2) UNION SELECT name {owned}"

@@ -30,6 +30,7 @@ _SIX = 6
 _BEHIND = "SELECT id, indexed_part + 1, last_part FROM conversations WHERE indexed_part < last_part"
 # Erasing rewrites a block of the index, which is too much for each step of `discard`.
 _LASTING = "json_extract(policy, '$.retention') IS NOT 'discard'"
+# It changes when a conversation is indexed or cut, and is missing once it may not be indexed.
 _STATE = f"SELECT indexed_part, window_id FROM conversations WHERE id = ? AND {_LASTING}"
 
 
@@ -118,7 +119,7 @@ def _buckets_of(db: Connection, stretch: Stretch) -> set[int]:
 
 
 def _alternatives(words: Sequence[str]) -> list[list[int]]:
-    """A stretch with the words has all buckets of one of these lists. None rules nothing out."""
+    """A stretch with the words has all buckets of one of these lists. Short words give none."""
     trigrams = list(dict.fromkeys(_trigrams(words)))
     taken = min(len(trigrams), MOST_BUCKETS)
     spread = [trigrams[i * len(trigrams) // taken] for i in range(taken)]

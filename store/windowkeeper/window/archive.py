@@ -15,21 +15,26 @@ from windowkeeper.window.pieces import Piece
 from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import ARCHIVE, Archived, Copy, Lines, Window
 
-HEADINGS = {"reply": "assistant", "call": "call of", "result": "result of"}
+HEADINGS = {"call": "call of", "result": "result of"}
 
 
 def archive(pieces: Sequence[Piece], folder: str, lines_before: int) -> Archived:
     sections, spans, line = [], {}, lines_before
     for piece in pieces:
         sections.append(section(piece, folder, _laid_out))
-        spans[piece.number] = (line + 2, line := line + count_lines(sections[-1]))
+        heading, line = line + 1, line + count_lines(sections[-1])
+        spans[piece.number] = (heading + 1, line)
     return Archived(pieces, "".join(sections), (lines_before + 1, line), spans)
 
 
 def section(piece: Piece, folder: str, text_of: Callable[[Piece], str]) -> str:
     kind = piece.part.kind
-    heading = f"{HEADINGS.get(kind, kind)} {piece.tool}" if piece.tool else kind
-    heading = HEADINGS["reply"] if kind == "reply" else " ".join(heading.split())
+    if kind == "reply":
+        heading = "assistant"
+    elif piece.tool:  # on one line, whatever its name has
+        heading = " ".join([HEADINGS.get(kind, kind), *piece.tool.split()])
+    else:
+        heading = kind
     body = "\n".join(filter(None, [text_of(piece), *media_markers(piece, folder)]))
     return f"## {heading}\n{body}" + ("" if body.endswith("\n") else "\n")
 
