@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +82,20 @@ def test_signals_reach_the_program(account):
         assert run.stdout.readline() == b"interrupted\n"
         run.terminate()
         assert run.wait(60) == 41
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets `kill` choose a thread")
+def test_a_signal_that_lands_on_the_proxys_thread_is_passed_on(account):
+    options = {"env": account.env, "stdout": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen([*RUN, sys.executable, "-c", COUNTING], **options) as run:
+        try:
+            run.stdout.readline()
+            threads = {int(task.name) for task in Path(f"/proc/{run.pid}/task").iterdir()}
+            os.kill(min(threads - {run.pid}), signal.SIGTERM)
+            assert run.wait(20) == 40
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
 
 
 def test_on_a_terminal_ctrl_c_arrives_once(account):

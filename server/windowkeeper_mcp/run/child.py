@@ -14,6 +14,7 @@ from windowkeeper_mcp.wrap.batch_files import batch_command_line, is_batch_file
 
 FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
 PASSED = (*FROM_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+WAKE_SECONDS = 0.1
 
 
 def status_of(command: Sequence[str], env: Mapping[str, str]) -> int:
@@ -36,7 +37,10 @@ def status_of(command: Sequence[str], env: Mapping[str, str]) -> int:
     children.append(subprocess.Popen(found(command), env=env, close_fds=False))
     for waiting in early:
         children[0].send_signal(waiting)
-    status = children[0].wait()
+    # A signal may land on the proxy's thread, and its handler then runs only once this one wakes.
+    while (status := children[0].poll()) is None:
+        with suppress(subprocess.TimeoutExpired):
+            children[0].wait(WAKE_SECONDS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # one Ctrl-C too many must not change the status
     return 128 - status if status < 0 else status
 
