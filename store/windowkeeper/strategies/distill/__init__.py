@@ -7,9 +7,11 @@ from dataclasses import replace
 from windowkeeper import tuning
 from windowkeeper.strategies.arrival import arrival_edits
 from windowkeeper.strategies.distill.cut import Cut
+from windowkeeper.strategies.distill.floor import FIRM
 from windowkeeper.window import holds, reasons
 from windowkeeper.window.policy import Distill
 from windowkeeper.window.revision import Revision, revise
+from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import Window
 
 
@@ -30,8 +32,12 @@ def distill(
     free = arrival_edits(window)
     arrived = revise(window, edits={**window.edits, **free}) if free else None
     size = arrived.after.size if arrived else window.size
-    if size <= budget and not cold:
+    if size - window.ignored_size <= budget and not cold:
         return arrived
+    if unseen := _unseen_turns(window, policy):
+        cleared = revise(window, unseen)
+        rest = distill(cleared.after, policy, cold, focus, fill) or Revision(window, cleared.after)
+        return replace(rest, before=window, dropped=cleared.dropped + rest.dropped)
     cut = Cut(window, policy, budget, focus, fill).make(deep=bool(cold or fill or focus))
     if size <= budget and cut.after.size > tuning.FULLEST * size:
         return arrived
@@ -50,3 +56,10 @@ def distill(
     pinned = holds.pinned_tools(window, policy, held)
     reason = "the cache was cold" if size <= budget else reasons.near_budget(window, policy)
     return replace(cut, held=held, pinned=pinned, reason=reason)
+
+
+def _unseen_turns(window: Window, policy: Distill) -> set[Turn]:
+    """Those ahead of the provider's own summary. They go first, so that they get no room."""
+    ignored = set(window.ignored)
+    turns = {turn for turn in window.turns if ignored.issuperset(turn.pieces)}
+    return turns and turns - {t for name in FIRM for t in holds.HOLDS[name](window, policy)}
