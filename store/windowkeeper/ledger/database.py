@@ -8,7 +8,7 @@ import stat
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -50,6 +50,15 @@ def damaged(what: str) -> StoreError:
     return StoreError(f"{what} is damaged in {FILE}: {DAMAGED}")
 
 
+@contextmanager
+def _unsynced(connection: Connection) -> Iterator[None]:
+    connection.execute("PRAGMA synchronous = NORMAL")
+    try:
+        yield
+    finally:
+        connection.execute("PRAGMA synchronous = FULL")
+
+
 class Database:
     def __init__(self, home: Path, patience: float = PATIENCE) -> None:
         self.home, self._patience = home, patience
@@ -62,9 +71,10 @@ class Database:
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[Connection]:
+    def writing(self, is_synced: bool = True) -> AbstractContextManager[Connection]:
+        """A power cut may undo a commit that is not synced, until a later one has been."""
         # A deferred transaction that starts to write fails at once if another has written.
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction("BEGIN IMMEDIATE", is_synced)
 
     def finish_erasing(self, asked: str | None = None) -> None:
         """Leaves no copy of what has been erased. `asked` is the id that `forget` was given."""
@@ -82,11 +92,12 @@ class Database:
                 self._idle.pop().close()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: str, is_synced: bool = True) -> Iterator[Connection]:
         if connection := getattr(self._local, "connection", None):  # part of a larger step
             yield connection
             return
-        with self._borrowed() as connection, connection:
+        syncing = nullcontext if is_synced else _unsynced
+        with self._borrowed() as connection, syncing(connection), connection:
             connection.execute(begin)
             self._version(connection)  # a newer release may have migrated it since we opened it
             self._local.connection = connection
