@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from support.dialects import DIALECTS, texts
 from support.first_release import everything_in
 from support.stored import run_sql
 from windowkeeper import WindowKeeper
+from windowkeeper.formats.openai_responses import OpenAIResponses
 from windowkeeper.ledger.migrations import VERSION
 
 # Each child opens the home, and is killed as SQLite begins one more statement than the last was.
@@ -162,3 +164,23 @@ def test_programs_that_open_it_together_all_succeed(home, released):
     programs = [subprocess.Popen([sys.executable, "-c", opening]) for _ in range(4)]
     assert [program.wait() for program in programs] == [0] * 4
     check(home, released)
+
+
+def test_an_item_keeps_the_kind_that_it_was_archived_under(home, monkeypatch):
+    dialect, trigger = DIALECTS["openai-responses"], {"type": "compaction_trigger"}
+    history = [*dialect.user("Go."), trigger, *dialect.work(*"abc")]
+    with monkeypatch.context() as release, WindowKeeper(home) as keeper:
+        read = OpenAIResponses.read
+
+        def as_released(format, item):
+            parts = read(format, item)
+            return [replace(parts[0], kind="reply")] if item == trigger else parts
+
+        release.setattr(OpenAIResponses, "read", as_released)
+        keeper.append_messages("c", history)
+        keeper.compact_window("c", budget_tokens=200)
+    (archive,) = home.glob("*/turns.txt")
+    written = archive.read_text()
+    archive.unlink()
+    with WindowKeeper(home) as keeper:
+        assert "compaction_trigger" in written and keeper.read_original(str(archive)) == written

@@ -219,7 +219,7 @@ def load_pieces(
     known, wanted = known or {}, set(parts)
     rows = db.execute(
         "SELECT message_id, number, block, coalesce(replaces, number), tokens, turn, anchor, call,"
-        " bond, tool, iif(replaces, number, NULL) FROM parts"
+        " bond, tool, iif(replaces, number, NULL), kind FROM parts"
         " WHERE conversation_id = ? AND number IN (SELECT value FROM json_each(?)) ORDER BY number",
         [row.id, json.dumps(list(wanted))],
     ).fetchall()
@@ -234,7 +234,9 @@ def load_pieces(
             pieces += [known[part] for part in facts]
         else:
             entry = _entry(db, row, message_id)
-            pieces += [Piece(entry, *columns) for columns in facts.values()]
+            for block, *columns, kind in facts.values():
+                entry.parts[block] = entry.parts[block].as_stored(kind)
+                pieces.append(Piece(entry, block, *columns))
     return sorted((p for p in pieces if p.part.kind != "blank"), key=lambda piece: piece.order)
 
 
