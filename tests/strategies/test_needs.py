@@ -171,3 +171,11 @@ def test_resume_keeps_the_plan_and_the_latest_edits(keeper):
     )
     text = keeper.resume("c")
     assert "tell Ada" in text and all(f'"now {n}"' in text for n in range(39))
+
+
+@pytest.mark.parametrize("budget", [600, 3000, 6000])
+def test_the_odd_row_of_a_recent_result_stays_while_there_is_room(keeper, budget):
+    orders = [{"id": f"ord_{n}", "state": "on_hold" if n == 311 else "paid"} for n in range(700)]
+    said = [user("Why did it fail?"), *step("list", json.dumps(orders)), *step("ping", "up")]
+    prepared = keeper.prepare_request("c", {"messages": said}, budget_tokens=budget)
+    assert '{"id": "ord_311", "state": "on_hold"}' in text_of(prepared.request["messages"])

@@ -44,8 +44,8 @@ class Cut:
         self.floor = Floor(window, policy, budget - window.preamble.tokens, bool(fill))
         self.room = budget - window.preamble.tokens - self.floor.size
         self.files = Files(window)
-        least_worth = tuning.LEAST_WORTH * tuning.USUAL_ROOM / max(self.room, tuning.USUAL_ROOM)
-        self.spender = Spender(window, policy, focus, self.files, 0 if fill else least_worth)
+        least_worth = 0 if fill else _least_worth(self.room)
+        self.spender = Spender(window, policy, focus, self.files, least_worth)
         self.needs = needs(window, self.files)
         self.most_originals = max(FEWEST_ORIGINALS, MOST_ORIGINALS * budget)
         self.folded = arrival_edits(window, against_earlier=False)
@@ -228,3 +228,9 @@ class Cut:
         results = (result for turn in choice.turns for result in turn.results)
         outdated = {r.number: n for r in results if (n := self.files.outdated(r)) is not None}
         return replace(revision, after=replace(revision.after, outdated=outdated))
+
+
+def _least_worth(room: int) -> float:
+    """A small room has little to save by staying empty, and a large one is cut seldom."""
+    room = max(1, room)
+    return tuning.LEAST_WORTH * min(room / tuning.SMALL_ROOM, 1, tuning.USUAL_ROOM / room)
