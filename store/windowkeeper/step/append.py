@@ -48,7 +48,10 @@ class Stored(NamedTuple):
 
 
 def append(store: Store, name: str, batch: Batch, now: float) -> Stored:
-    with store.writing() as db:
+    # The next request on the wire has these messages again. If this one is cut, the record's
+    # commit syncs them too.
+    will_come_again = batch.on_difference == "only extend"
+    with store.writing(is_synced=not will_come_again) as db:
         stored = append_within(store, db, name, batch, now)
     store.windows.remember(stored.row, stored.window, stored.history)
     if stored.window.discards:  # it may have erased what was superseded
