@@ -30,8 +30,10 @@ HERE = Path(__file__).parent
 PATH = "/v1/chat/completions"
 NEVER = 10**7  # a budget that no session reaches
 BUDGET = 32_000
-STEPS = 20  # timed at each size
+STEPS, FEWEST_STEPS = 20, 7  # timed at each size: fewer as the history grows
+TIMED_TOKENS = 2_000_000  # in all those steps' histories
 CONVERSATIONS = 200
+HELLO = b'{"messages":[{"role":"user","content":"Hi"}],"stream":true}'
 
 
 class Servers(ExitStack):
@@ -168,14 +170,13 @@ def first_byte(servers, runs, args):
     for number, size in enumerate(args.sizes):
         session = Session(steps_from(runs, 7 * number))
         opening = session.next_body(size)
-        bodies = [session.next_body() for _ in range(STEPS if size < 500_000 else STEPS // 2)]
+        steps = max(FEWEST_STEPS, min(STEPS, TIMED_TOKENS // size))
+        bodies = [session.next_body() for _ in range(steps)]
         times = {name: [] for name in ports}
         for body in [opening, *bodies]:
             for name, port in ports.items():
                 client = Client(port)
-                client.reply_to(
-                    b'{"messages":[{"role":"user","content":"Hi"}],"stream":true}'
-                ).read()
+                client.reply_to(HELLO).read()  # opens the connections
                 times[name].append(client.first_byte(body))
         added = {n: [t - d for t, d in zip(times[n], times["direct"], strict=True)] for n in ports}
         cold = {name: seconds.pop(0) for name, seconds in added.items()}
@@ -221,7 +222,7 @@ def stall(servers, runs, args):
 def many(servers, runs, args):
     """Steps a second with 200 conversations at once, each from 20,000 tokens on, cuts included"""
     sessions = [Session(steps_from(runs, first)) for first in range(CONVERSATIONS)]
-    rounds = [[session.next_body(20_000) for _ in range(7)] for session in sessions]
+    rounds = [[session.next_body(20_000) for _ in range(5)] for session in sessions]
     for name, port in {"bare": servers.bare(), "ours": servers.ours(BUDGET)}.items():
         clients = [Client(port) for _ in rounds]
         with ThreadPoolExecutor(CONVERSATIONS) as pool:

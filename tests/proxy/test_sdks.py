@@ -8,6 +8,7 @@ from contextlib import closing
 import anthropic
 import openai
 import pytest
+from google import genai
 
 from support.chat import lines, spans, user
 from support.dialects import DIALECTS, texts
@@ -58,6 +59,22 @@ def test_an_sdk_on_our_client(keeper, home, format, is_async):
     assert keeper.export("café") == streamed[dialect.messages_key]
     with closing(sqlite3.connect(home / "windowkeeper.db")) as db:
         assert (api.requests[0].tokens,) in db.execute("SELECT measured_tokens FROM model_calls")
+
+
+def test_googles_sdk_on_our_clients(keeper):
+    gemini = DIALECTS["gemini"]
+    said = gemini.user("Weigh the crates.") + gemini.work(*"abcdef")
+    with provider_api(lambda _: Reply("Seven.")) as api:
+        options = genai.types.HttpOptions(
+            base_url=api.url,
+            httpx_client=keeper.http_client(budget_tokens=3000),
+            httpx_async_client=keeper.async_http_client(budget_tokens=3000),
+        )
+        sdk, asked = genai.Client(api_key="dummy", http_options=options), {"model": "mock"}
+        chunks = sdk.models.generate_content_stream(contents=said, **asked)
+        assert "".join(chunk.text or "" for chunk in chunks) == "Seven."
+        assert asyncio.run(sdk.aio.models.generate_content(contents=said, **asked)).text == "Seven."
+    assert [bool(spans(texts(request.messages))) for request in api.requests] == [True, True]
 
 
 def test_the_one_line_keeps_the_sdks_timeout(monkeypatch):
