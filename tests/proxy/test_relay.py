@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -190,6 +191,30 @@ def test_requests_do_not_queue_behind_a_locked_store(home, upstream, keeper, cap
         asyncio.run(post_many())
     assert keeper.unmanaged_calls() == {"store-unusable": 12}
     assert "waited its turn" in caplog.text
+
+
+@pytest.mark.parametrize("id", ["c", None])
+def test_only_a_step_with_no_record_skips_the_sync(open_door, keeper, monkeypatch, id):
+    writes, connect = [], sqlite3.connect  # each table that is added to, with the sync's level
+
+    def traced(*arguments, **settings):
+        db, levels = connect(*arguments, **settings), []
+
+        def note(sql):
+            levels.extend(re.findall(r"PRAGMA synchronous = (\w+)", sql))
+            writes.extend((name, levels[-1]) for name in re.findall(r"^INSERT INTO (\w+)", sql))
+
+        db.set_trace_callback(note)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    keeper.list_conversations()
+    writes.clear()
+    door = open_door("client")
+    door.post({"messages": history(1)}, id=id)
+    assert spans(texts(door.post({"messages": history()}, id=id).body))
+    assert {level for name, level in writes if name == "messages"} == {"NORMAL"}
+    assert {level for name, level in writes if name in ("records", "windows")} == {"FULL"}
 
 
 def test_keys_pass_and_are_neither_stored_nor_logged(proxy, home, caplog):
