@@ -210,9 +210,9 @@ def test_only_a_step_with_no_record_skips_the_sync(open_door, keeper, monkeypatc
     monkeypatch.setattr(sqlite3, "connect", traced)
     keeper.list_conversations()
     writes.clear()
-    door = open_door("client")
-    door.post({"messages": history(1)}, id=id)
-    assert spans(texts(door.post({"messages": history()}, id=id).body))
+    door, said = open_door("client"), history()
+    door.post({"messages": said[:3]}, id=id)
+    assert spans(texts(door.post({"messages": said}, id=id).body))
     assert {level for name, level in writes if name == "messages"} == {"NORMAL"}
     assert {level for name, level in writes if name in ("records", "windows")} == {"FULL"}
 
