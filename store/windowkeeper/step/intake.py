@@ -20,7 +20,7 @@ from windowkeeper.formats import Claim, cache_marks, claim_of, format_named, set
 from windowkeeper.formats.base import Format, Message, Part
 from windowkeeper.formats.foreign import ADVICE, refuse_foreign
 from windowkeeper.ledger import bodies
-from windowkeeper.ledger.cache import Cache
+from windowkeeper.ledger.cache import Cache, Room
 from windowkeeper.window.pieces import Entry
 
 LONGEST_ID = 1000
@@ -32,6 +32,7 @@ MESSAGE_BYTES = 1000  # what a message's objects take beside its text
 DEEPEST = 200
 ENVELOPE = 6  # the levels that a format puts around a tool's own JSON
 WHOLE_REPLY = {"role", "content", "model", "usage"}  # Anthropic's; only the first two go back
+_RECENT = Room(CACHED_BYTES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ class Recent:
     """The whole histories that callers last sent, so that what comes again is only compared."""
 
     def __init__(self) -> None:
-        self._histories: Cache[str, list[Incoming]] = Cache(CACHED_BYTES)
+        self._histories: Cache[str, list[Incoming]] = Cache(_RECENT)
 
     def take(self, conversation: str, messages: Sequence[object]) -> list[Incoming]:
         taken = take_messages(messages, self._histories.get(conversation) or ())

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from windowkeeper.errors import InputError
@@ -52,7 +53,7 @@ class RequestField:
     format: Format
     is_message: bool = False
 
-    @property
+    @cached_property
     def digest(self) -> bytes:
         return hashlib.sha256(self.text.encode()).digest()[:16]
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from windowkeeper.errors import InputError
 from windowkeeper.formats import FORMATS, fits_format, format_named, settle_format
+from windowkeeper.ledger import preambles
 from windowkeeper.step.batch import Batch, Origin, RequestFacts
 from windowkeeper.step.intake import Incoming
 from windowkeeper.step.preamble import request_fields
@@ -26,7 +27,10 @@ class Request:
         format_name: str | None,
         usage: object = None,
         origin: Origin | None = None,
+        fields: Sequence[preambles.Text] | None = None,
     ) -> None:
+        """`fields` has its system prompt and tools as texts, if the caller has made those."""
+        self._fields = fields
         self.body, self.key = body, _messages_key(body, format_name)
         self._named, self._origin = format_name, origin or Origin()
         self._usage = take_usage(usage)
@@ -56,7 +60,8 @@ class Request:
     def batch(self, taken: Sequence[Incoming], stored_format: str | None, policy: Policy) -> Batch:
         name = self._named or self._format(taken, stored_format)
         signs_preamble = not _BEFORE_PREFIX_CHECKS.search(str(self.body.get("model")))
-        facts = RequestFacts(request_fields(self.body, format_named(name)), policy, signs_preamble)
+        fields = self._fields or request_fields(self.body, format_named(name))
+        facts = RequestFacts(fields, policy, signs_preamble)
         return Batch(taken, name, self._origin, self._usage, 0, "follow", request=facts)
 
     def _format(self, taken: Sequence[Incoming], stored: str | None) -> str | None:
