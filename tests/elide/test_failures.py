@@ -94,6 +94,23 @@ def test_every_door_keeps_the_failure(keeper, door, runner):
 
 
 @pytest.mark.parametrize("door", DOORS)
+@pytest.mark.parametrize(
+    "heading",
+    [
+        f"Failures:\n\n  1) Cart {NAME}\n     Failure/Error: expect(bill).to eq(golden)",
+        f"There was 1 failure:\n\n1) CartTest::{NAME}\nFailed asserting that arrays are equal.",
+    ],
+    ids=["RSpec", "PHPUnit"],
+)
+def test_both_sides_of_a_diff_stay_however_much_is_equal(keeper, door, heading):
+    equal = [f"       '{name}' => {n}," for n, name in enumerate(names(60))]
+    changes = ["      -'vat' => 1005,", "      +'vat' => 1004,"]
+    coverage = [f"Shop::{name}\n  Methods: {n % 97}.00% (3/4)" for n, name in enumerate(names(200))]
+    excerpt = through(door, keeper, "\n".join([heading, *equal, *changes, *coverage]), 550)
+    assert [word for word in WANTED if word not in excerpt] == []
+
+
+@pytest.mark.parametrize("door", DOORS)
 def test_a_saved_report_is_read_for_its_failure(keeper, door):
     numbered = "\n".join(f"{n}\t{line}" for n, line in enumerate(RUNS["TAP"].split("\n"), 1))
     for text in (RUNS["jest"], numbered):

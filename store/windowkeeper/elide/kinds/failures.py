@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import chain, groupby, pairwise, takewhile
 
 from windowkeeper.elide.kinds.oddness import forms_of, odd_lines
 from windowkeeper.elide.kinds.shape import (
@@ -23,6 +24,7 @@ from windowkeeper.elide.kinds.signs import FAILED_TEST, Signs
 EXAMPLES = 3  # errors of one form, after which more of them say little
 MOST_TESTS = 12  # the same of failed tests, which differ by name
 REACH = 40  # lines after a failure in which its values may stand
+DIFF_REACH = 300  # the same of a diff, which may show all that is equal too
 MOST_VALUES = 12
 MOST_DETAILS = 8  # other lines that come with a failure
 MOST_FRAMES = 2
@@ -32,6 +34,7 @@ _VALUE = re.compile(
     r"(?i)E  |[-+>] |.{0,80}?\b(?:expected|received|actual|got|want(?:ed)?|but was)\b(?![.(])"
     r"|\W*(?:left|right|have|assert\w*|message|caused by)\b"
 )
+_CHANGE = re.compile(r"-(?!-)|\+(?!\+)")
 _FRAME = re.compile(r'at \S|File "|\d+: +\S+::|❯ |from \S+:\d|#\d+ +0x|\S+ \((?:node:|/)')  # noqa: RUF001
 _RULE = re.compile(r"([^\w^~]|_)\1{9}[\W\d_]*")
 _FOREIGN = re.compile(r"node_modules|node:|site-packages|/rustc/|java\.base|/usr/(?:lib|include)")
@@ -58,6 +61,7 @@ class Findings:
         for index in troubles:
             self._raise(index, NOTABLE)
         self._rate_alarms(alarms)
+        self._rate_diffs(alarms)
         self.rules = {index for index in self._odd if _RULE.fullmatch(self._bare[index])}
         for index in self.rules:
             self.weights[index] = NOISE
@@ -96,7 +100,7 @@ class Findings:
         """Of a cascade the first matters most, and then the first few of each form."""
         tests, seen, forms = set(self.tests), Counter[str](), Counter[str]()
         test = None  # the one whose details these are
-        for index, following in zip(alarms, [*alarms[1:], len(self._lines)], strict=False):
+        for index, following in pairwise([*alarms, len(self._lines)]):
             end = min(following, index + REACH)
             if index not in tests and test is not None and self._is_under(index, test):
                 self._raise(index, min(self.weights[test], ALARM))
@@ -114,6 +118,20 @@ class Findings:
             self._raise(index, FOREMOST if index == alarms[0] else rating)
             self._rate_details(index, end, index in tests)
             test = index if index in tests else None
+
+    def _rate_diffs(self, alarms: list[int]) -> None:
+        """A failure's values may be a diff. Its changed lines count, and both sides alike."""
+        for failure, following in pairwise([*alarms, len(self._lines)]):
+            reach = range(failure + 1, min(following, failure + DIFF_REACH))
+            details = takewhile(lambda index: index not in self.passing, reach)
+            pairs: list[tuple[int, int]] = []
+            for is_changed, run in groupby(details, lambda i: bool(_CHANGE.match(self._bare[i]))):
+                changed = list(run) if is_changed else []
+                removed = [index for index in changed if self._bare[index][0] == "-"]
+                added = [index for index in changed if self._bare[index][0] == "+"]
+                pairs += zip(removed, added, strict=False)
+            for index in chain(*pairs[: MOST_VALUES // 2]):
+                self._raise(index, min(self.weights[failure], ALARM))
 
     def _is_under(self, index: int, test: int) -> bool:
         is_near = index - test < REACH and self.passing.isdisjoint(range(test, index))

@@ -33,6 +33,7 @@ _LOG_LINE = re.compile(
 _REPORT = re.compile(
     r"Traceback \(most|=+ (?:test session starts|FAILURES|ERRORS) =|goroutine \d+ \[|--- FAIL: "
     r"|error(?:\[\w+\])?: |\s*+(?:not ok \d|FAIL +\S|\d+ failing$|✖ )"
+    r"|(?:There \w+ \d+ f|F)ailures?:$"
     r"|\s++at [^\s(]++ ?\(.{0,300}:\d|[^\s:]++:\d++:\d++: \w+ ?: "
     rf"|[^\s:]++(?::\d+)*+(?::| -) (?:fatal )?(?i:{ERROR_WORDS})\b"
 )

@@ -19,7 +19,7 @@ _FAILURE_WORDS = "fehlgeschlagen|échec|échoué|falha|falló|не удалос�
 _TROUBLE = re.compile(
     r"(?<![/.])\b(?:error|fatal|panic(?:ked)?|exception|traceback|fail(?:ed|ure|ing)?|denied"
     r"|refused|forbidden|not found|timed out|segmentation fault|critical|severe)\b(?!/|\.\w)"
-    r"|[a-z](?:error|exception)\b|^e {2,}|err!"
+    r"|[a-z](?:error|exception)\b|^e {2,}|err!|\bfailures:$"
     rf"|(?<![a-z/._])(?:{ERROR_WORDS}|{_FAILURE_WORDS})(?![a-z0-9/_]|\.\w)"
 )
 # Every line with a sign of trouble has one of these, which are found many times as fast.
