@@ -179,6 +179,16 @@ def test_codex_rows_written_again_later_count_once(read):
     assert read(log).messages == whole
 
 
+def test_codex_outputs_of_one_script_in_one_moment_all_count(read):
+    log = Codex()
+    log.item(type="custom_tool_call", name="exec", input="run()", call_id="a")
+    for text in ("Started.", "Half done.", "42"):
+        log.item(type="custom_tool_call_output", call_id="a", output=text)
+        log.rows[-1]["timestamp"] = log.rows[-2]["timestamp"]
+    log.rows += log.rows[-3:]
+    assert [item["output"] for item in read(log).messages[1:]] == ["Started.", "Half done.", "42"]
+
+
 def test_codex_fork_keeps_its_own_id_and_compaction_repeats_nothing(read):
     log = Codex("child")
     log.write(type="session_meta", payload={"id": "parent"})

@@ -75,8 +75,9 @@ def _once_each(rows: Sequence[Row]) -> Iterator[Row]:
         for row in moment:
             item = object_at(row, "payload")
             name = text_at(item, "call_id") or text_at(item, "id")
-            identity = (name, text_at(item, "type"), time)
-            if not (name and identity in named):
+            # An id alone is not enough: a script has several outputs, and some servers reuse ids.
+            identity = (time, repr(item)) if name else None
+            if identity is None or identity not in named:
                 yield row
             named.add(identity)
 
