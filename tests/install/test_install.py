@@ -387,3 +387,9 @@ def test_install_ends_with_what_was_gained_what_was_not_and_the_next_step(host, 
     gained, missed, after = run("install", host, "--wrap").splitlines()[-3:]
     assert gained.startswith("Gained: bulky results of a, b")
     assert "a, b" not in missed and "--wrap" not in after
+
+
+def test_a_suffix_in_capitals_is_still_toml(tmp_path):
+    (path := tmp_path / "CONFIG.TOML").write_text('model = "x"\n')
+    run("install", "codex", "--config", str(path))
+    assert "windowkeeper" in tomllib.loads(path.read_text())["mcp_servers"]

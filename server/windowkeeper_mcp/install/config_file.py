@@ -34,7 +34,7 @@ class ConfigFile:
 
     def load(self, text: str) -> None:
         self.document: Document = (
-            TomlDocument(text) if self.path.suffix == ".toml" else JsonDocument(text)
+            TomlDocument(text) if self.path.suffix.lower() == ".toml" else JsonDocument(text)
         )
 
     def servers(self) -> dict[str, Any]:
