@@ -29,7 +29,7 @@ PROMPT_FIELDS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 class Anthropic(Format):
     name = "anthropic"
     limits = limits.ANTHROPIC
-    preamble_keys = ("tools", "system")
+    preamble_keys = ("tools", "system", "output_config.format", "output_format")
     opens_with_user = True
     results_share_message = True
     results_open_message = True

@@ -71,7 +71,8 @@ class Format(ABC):
     name: ClassVar[str]
     limits: ClassVar[Limits]
     messages_key: ClassVar[str] = "messages"  # in a request
-    preamble_keys: ClassVar[tuple[str, ...]]  # the fields with the system prompt and the tools
+    # The fields with the system prompt, the tools and the reply's schema. A dot leads into one.
+    preamble_keys: ClassVar[tuple[str, ...]]
     prompt_key: ClassVar[str] = "input_tokens"  # in a report of usage
     text_type: ClassVar[str] = "text"  # of a block in a user message
     blocks_key: ClassVar[str] = "content"
@@ -112,7 +113,7 @@ class Format(ABC):
         return False
 
     def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
-        return [request.get(key) for key in self.preamble_keys]
+        return [_field_at(request, key) for key in self.preamble_keys]
 
     def shown_tools(self, tools: list[Block]) -> list[Block]:
         """What the model sees of a request's tools before it has loaded any."""
@@ -160,6 +161,12 @@ class Format(ABC):
             return {**message, self.blocks_key: block["text"]}
         old = message[self.blocks_key][index]
         return self.with_block(message, index, block | cache_marks.latest([old]))
+
+
+def _field_at(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
 
 
 def field(holder: Block, key: str, expected: type[T]) -> T:

@@ -35,7 +35,10 @@ class Gemini(Format):
     name = "gemini"
     limits = limits.GEMINI
     messages_key = "contents"
-    preamble_keys = ("tools", "systemInstruction", "system_instruction")
+    preamble_keys = (
+        *("tools", "systemInstruction", "system_instruction"),
+        *("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema"),
+    )
     prompt_key = "promptTokenCount"
     opens_with_user = True
     blocks_key = "parts"
@@ -67,8 +70,9 @@ class Gemini(Format):
         return {"role": "user", "parts": [{key: result}]}
 
     def preamble_fields(self, request: Mapping[str, Any]) -> list[Any]:
-        # The Python SDK has them in `config`, which may be an object of its own.
-        config = request.get("config") or {}
+        # The Python SDK has them all in `config`, which may be an object of its own.
+        keys = ("config", "generationConfig", "generation_config")
+        config: Any = next(filter(None, map(request.get, keys)), {})
         if not isinstance(config, Mapping) and not hasattr(config, "model_dump"):
             raise InputError(f"the request's config must be an object, but it is {config!r:.60}")
         return super().preamble_fields({**dict(config), **request})

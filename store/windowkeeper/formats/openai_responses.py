@@ -42,7 +42,7 @@ class OpenAIResponses(Format):
     limits = limits.OPENAI
     text_type = "input_text"
     messages_key = "input"
-    preamble_keys = ("tools", "instructions")
+    preamble_keys = ("tools", "instructions", "text.format.schema", "text_format")
     thinking_needs_output = True
     results_follow_calls = False
 
