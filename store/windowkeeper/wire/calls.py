@@ -170,7 +170,7 @@ class Calls:
         name, last = found.name, self._memory.sent.get(found.name)
         policy = policy or self._policy_for(name, call.model, last)
         usage, origin = last.usage if last else None, call.sender.origin_of(name)
-        request = Request(call.read.body.request, call.format.name, usage, origin)
+        request = Request(call.read.body.request, call.format.name, usage, origin, call.read.fields)
         prepared = self._prepare(
             name, request, policy, taken=call.read.taken, may_rewind=found.must_rewind
         )
