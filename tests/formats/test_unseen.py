@@ -97,3 +97,9 @@ def test_a_cut_gives_its_room_to_what_the_model_sees(keeper):
     assert "paste-" not in texts(window) and "So far, so good." in texts(window)
     assert lines("p") in texts(window)
     assert set("abcdefgh") <= set(keeper.list_dropped_tools("c").tools)
+
+
+def test_resume_still_draws_on_what_a_compaction_replaced(keeper):
+    keeper.append_messages("c", EARLIER + compacted())
+    text = keeper.resume("c", 2000)
+    assert lines("paste") in text and count_tokens(text) <= 2000

@@ -34,6 +34,7 @@ class Anthropic(Format):
     results_share_message = True
     results_open_message = True
     signs_prefix = True
+    skips_to_summary = True
     system_precedes_model = True
 
     def claims(self, message: Message) -> bool:

@@ -50,7 +50,7 @@ class Part:
     clears: bool = False  # a system reminder that the provider hides once the user's side speaks
     cites: bool = False  # a reply that points at documents by their place in the request
     is_computer_use: bool = False  # from then on, every result needs the address of a page
-    replaces_earlier: bool = False  # the provider's own summary; it ignores all before that
+    replaces_earlier: bool = False  # the provider's own summary
     is_setting: bool = False  # a system message with no words, which may stand anywhere
     host_text: HostText | None = None
     quotes_user: bool = False  # a result that carries the user's words
@@ -84,6 +84,7 @@ class Format(ABC):
     thinking_needs_output: ClassVar[bool] = False  # it is refused without what it led to
     system_precedes_model: ClassVar[bool] = False  # no user message may follow a system one
     opens_with_user: ClassVar[bool] = False  # a call cannot be the first message
+    skips_to_summary: ClassVar[bool] = False  # it ignores all before a summary of its own
 
     @abstractmethod
     def claims(self, message: Message) -> bool:

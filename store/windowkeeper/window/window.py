@@ -179,7 +179,8 @@ class Window:
     @cached_property
     def ignored(self) -> list[Piece]:
         """What is sent ahead of the provider's own summary. The model does not see it."""
-        return self.pieces[: self.place_of(self._summary.order)] if self._summary else []
+        summary = self._summary if self.format.skips_to_summary else None
+        return self.pieces[: self.place_of(summary.order)] if summary else []
 
     @cached_property
     def ignored_size(self) -> int:
