@@ -2,10 +2,10 @@
 
 # When to cut, and how deeply. These are shares of the room, which is the budget less the floor.
 LOW_WATER = 0.45  # what a deep cut fills
-TAIL = 0.12  # of what earlier choices leave: what a shallow cut fills
+TAIL = 0.13  # of what earlier choices leave: what a shallow cut fills
 FULLEST = 0.77  # what earlier choices and the needs may fill; beyond it, the cut is deep
 OVERSIZED = 0.75  # for new results that do not fit
-LEAST_SEEN = 0.08  # for files and other results, whatever the claims took
+LEAST_SEEN = 0.06  # for files and other results, whatever the claims took
 LEAST_WORTH = 0.21  # of a token, to earn what it costs to write to the cache and read at each call
 SMALL_ROOM = 3000  # tokens; in a smaller room that worth is less
 USUAL_ROOM = 26_000  # tokens; in a larger room that worth is less, and the needs take no more
@@ -37,10 +37,10 @@ NEAR = 20  # pieces after which a mention counts half
 # These are set, not fitted: a model needs an error, or the line that it asked for, without ever
 # quoting it.
 PLAIN_TOKEN = 0.001
-VITAL_LINE = 20.0  # when it is the only one; the more there are, the less each stands out
+VITAL_LINE = 16.0  # when it is the only one; the more there are, the less each stands out
 FAILURE_TOKEN = 0.6  # of an error in a new result
 BESIDE_A_FAILURE = 0.05  # what is then left of the worth of words
-FOCUS = 60.0  # an id that was asked about, or any word of a query or of what to keep
+FOCUS = 45.0  # an id that was asked about, or any word of a query or of what to keep
 REQUEST = 4.0  # an ordinary word of the user's request
 
 # How an excerpt reads, in tokens.
