@@ -23,11 +23,13 @@ from windowkeeper.ledger.bodies import valid_text as valid_text
 from windowkeeper.ledger.reports import FAILURE_LOG as FAILURE_LOG
 from windowkeeper.options import Options as Options, schema_of as schema_of
 from windowkeeper.recall.listings import Conversation as Conversation
+from windowkeeper.recall.model_tools import (
+    ReadElidedTool as ReadElidedTool,
+    SearchHistoryTool as SearchHistoryTool,
+)
 from windowkeeper.recall.read import Page as Page
-from windowkeeper.recall.read_tool import ReadElidedTool as ReadElidedTool
 from windowkeeper.recall.resume import RESUME_BUDGET as RESUME_BUDGET
 from windowkeeper.recall.search import Found as Found, Hit as Hit
-from windowkeeper.recall.search_tool import SearchHistoryTool as SearchHistoryTool
 from windowkeeper.recall.sessions import Fold as Fold, Session as Session
 from windowkeeper.step.append import Appended as Appended
 from windowkeeper.step.batch import Origin as Origin

@@ -91,7 +91,7 @@ def test_import_with_no_path_finds_the_hosts_folders(keeper, tmp_path, monkeypat
     assert stored(keeper) == ["claude-code:s1", "codex:s1", "gemini:s1"]
     assert gained.startswith("Gained: 6 new messages in 3 conversations")
     assert missed.startswith("Not gained:")
-    assert "`windowkeeper run -- codex`" in after
+    assert "`windowkeeper run --budget-tokens 100000 -- codex`" in after
     assert "--conversation" in run("import", "--conversation", "mine", status=2).stderr
 
 

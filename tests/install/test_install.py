@@ -372,9 +372,9 @@ def test_opencode_is_edited_in_the_file_that_has_its_servers(account):
 @pytest.mark.parametrize(
     ("host", "step"),
     [
-        ("codex", "`windowkeeper run -- codex`"),
-        ("gemini", "`windowkeeper run -- gemini`"),
-        ("opencode", "`windowkeeper run -- opencode`"),
+        ("codex", "`windowkeeper run --budget-tokens 100000 -- codex`"),
+        ("gemini", "`windowkeeper run --budget-tokens 100000 -- gemini`"),
+        ("opencode", "`windowkeeper run --budget-tokens 100000 -- opencode`"),
         ("cursor", "`windowkeeper install cursor --wrap`"),
     ],
 )

@@ -15,8 +15,8 @@ from windowkeeper_mcp.cli.tenant_option import pass_keeper
 
 LIVE = {
     "claude-code": "windowkeeper install claude-code",
-    "codex": "windowkeeper run -- codex",
-    "gemini": "windowkeeper run -- gemini",
+    "codex": "windowkeeper run --budget-tokens 100000 -- codex",
+    "gemini": "windowkeeper run --budget-tokens 100000 -- gemini",
 }
 
 

@@ -36,9 +36,8 @@ def outcome(name: str, host: Host, config: ConfigFile) -> list[str]:
         missed.append(f"So do the results of {unwrapped}.")
     missed += host.settings.shortfalls(config, registered_home(config, host))
     if host.program:
-        step = (
-            f"restart it with `windowkeeper run -- {host.program}` to have its whole window managed"
-        )
+        command = f"windowkeeper run --budget-tokens 100000 -- {host.program}"
+        step = f"restart it with `{command}` to have its whole window managed"
     elif unwrapped:
         step = f"run `windowkeeper install {name} --wrap`, and restart {host.title}"
     else:

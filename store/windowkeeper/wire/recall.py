@@ -16,8 +16,7 @@ import httpx2
 from windowkeeper.errors import InputError, StoreError
 from windowkeeper.formats import format_named
 from windowkeeper.ledger.store import Store
-from windowkeeper.recall.read_tool import ReadElidedTool
-from windowkeeper.recall.search_tool import SearchHistoryTool
+from windowkeeper.recall.model_tools import ModelTool, ReadElidedTool, SearchHistoryTool
 from windowkeeper.step.intake import take_messages
 from windowkeeper.step.preamble import request_fields
 from windowkeeper.step.request import Request
@@ -28,7 +27,7 @@ from windowkeeper.wire.senders import sender_of
 if TYPE_CHECKING:
     from windowkeeper.keeper import WindowKeeper
 
-TOOLS: dict[str, type[ReadElidedTool | SearchHistoryTool]] = {
+TOOLS: dict[str, type[ModelTool]] = {
     ReadElidedTool.name: ReadElidedTool,
     SearchHistoryTool.name: SearchHistoryTool,
 }
