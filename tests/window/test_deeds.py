@@ -7,6 +7,7 @@ import pytest
 from support.chat import assistant, lines, notice_in, spans, step, text_of, user
 from support.stored import on_disk
 from windowkeeper import WindowKeeper
+from windowkeeper.window import archive
 
 BARE = {"keep_recent_turns": 1, "keep_last_tool_results": 0}
 SLIDING = {"strategy": "sliding_window", **BARE}
@@ -136,3 +137,19 @@ def test_a_span_has_the_turns_that_its_notice_counts_and_no_others(keeper):
     filed = "".join(map(on_disk, spans(text_of(keeper.get_window("c").messages))))
     assert "stays" not in filed
     assert [filed.count(f"k{n}x-0000") for n in range(10)] == [1] * 9 + [0]
+
+
+def test_an_old_turn_that_joins_a_large_gap_does_not_have_it_copied_again(keeper, monkeypatch):
+    monkeypatch.setattr(archive, "MOST_RECOPIED", 100)
+    kept = [f"kept_{n}" for n in range(12)]
+    steps = [m for tool in kept for m in (*step(tool, f"{tool}x"), *step("look", lines(tool, 30)))]
+    window(keeper, [user("Go"), *steps, *LAST], budget_tokens=1000, keep_tools=kept)
+    while kept:
+        kept.pop(0)
+        keeper.append_messages("c", [*step("look", lines(f"more{len(kept)}", 150)), *LAST])
+        keeper.compact_window("c", keep_tools=kept)
+    files = {path.name: path.stat().st_size for path in keeper.folder_of("c").glob("turns*")}
+    assert files.pop("turns.txt") * 2 > sum(files.values()) > 0
+    shown = text_of(keeper.get_window("c").messages)
+    filed = shown + "".join(map(on_disk, spans(shown)))
+    assert [filed.count(f"kept_{n}x") for n in range(12)] == [1] * 12

@@ -16,6 +16,7 @@ from windowkeeper.window.turns import Turn
 from windowkeeper.window.window import ARCHIVE, Archived, Copy, Lines, Window
 
 HEADINGS = {"call": "call of", "result": "result of"}
+MOST_RECOPIED = 5000  # lines
 
 
 def archive(pieces: Sequence[Piece], folder: str, lines_before: int) -> Archived:
@@ -87,6 +88,11 @@ class Filing:
             runs.append((file, (first, last)))
         if len(runs) < 2:
             return runs[0] if runs else (ARCHIVE, None)
+        # To keep their order, an old turn that joins a gap has all of it copied again. Done to a
+        # large gap at every cut, that would fill the disk, so there the turn goes at the end.
+        large = [run for run in runs if run[0] != ARCHIVE and run[1][1] > MOST_RECOPIED]
+        if longest := max(large, key=lambda run: run[1][1], default=None):
+            runs.sort(key=lambda run: run is not longest)
         window, (file, (_, lines)) = self.window, runs[0]
         if file == ARCHIVE:
             file, lines = ARCHIVE.replace(".", f"-{window.archive_files + 1}."), 0
