@@ -51,6 +51,7 @@ def _laid_out(piece: Piece) -> str:
 
 def archive_turns(window: Window, going: Collection[Turn]) -> tuple[Window, dict[Turn, Archived]]:
     """Where each turn that is going stands in the archive, and the window that knows of it."""
+    going = set(going)
     last = max((index for index, turn in enumerate(window.turns) if turn in going), default=-1)
     known, lines, unwritten = dict(window.archived), window.archive_lines, list(window.unwritten)
     found, has_begun = {}, False

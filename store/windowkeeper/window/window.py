@@ -150,7 +150,10 @@ class Window:
     @cached_property
     def abandoned_calls(self) -> list[Piece]:
         """Calls with no result, past which the conversation has moved on."""
-        return [call for call in self._unanswered_calls if self._has_moved_on(call)]
+        # The calls of one step share their answer, and there may be thousands.
+        alike = {(call.turn, call.part.hosted): call for call in self._unanswered_calls}
+        left = {key for key, last in alike.items() if self._has_moved_on(last)}
+        return [call for call in self._unanswered_calls if (call.turn, call.part.hosted) in left]
 
     def _has_moved_on(self, call: Piece) -> bool:
         later = (self.pieces[i] for i in range(self.place_of(call.order), len(self.pieces)))
