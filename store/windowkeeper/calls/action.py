@@ -58,7 +58,7 @@ class Action:
 def action_of(tool: str | None, arguments: str) -> Action:
     words, given = names.words_of(tool), _fields(arguments)
     keys = {key.lower() for key, _ in given}
-    purpose = _bookkeeping(set(words), given, names.changes_things(words))
+    purpose = _bookkeeping(set(words), keys, given, names.changes_things(words))
     if purpose == "update task":
         status = _values(given, "status") or tuple(_CLOSING.intersection(words))
         return Action(purpose, (_subjects(given) or ("",))[:1] + status)
@@ -75,9 +75,8 @@ def action_of(tool: str | None, arguments: str) -> Action:
     words = names.words_of(next(iter(_values(given, "command")), "")[:30]) + words
     changes = names.changes_things(words)
     if changes or (changes is None and paths and any(map(_NEW_KEY.match, keys))):
-        is_mail = not (
-            keys.isdisjoint(_RECIPIENT_KEYS) or "file" in words
-        )  # its files are attached
+        # A mail's files are attached, and not changed.
+        is_mail = keys & _RECIPIENT_KEYS and "file" not in words
         return _change(given, () if is_mail else paths, words)
     if names.reads_files(words) or (paths and words[:1] and words[0] in names.READING):
         return Action("read", read=paths)
@@ -85,10 +84,9 @@ def action_of(tool: str | None, arguments: str) -> Action:
 
 
 def _bookkeeping(
-    words: set[str], given: list[tuple[str, str]], changes: bool | None
+    words: set[str], keys: set[str], given: list[tuple[str, str]], changes: bool | None
 ) -> Purpose | None:
     """The calls that are about the work itself: its plan, its instructions, and who helps."""
-    keys = {key.lower() for key, _ in given}
     if "todo" in words and words & {"add", "create", "complete"} and "todos" not in keys:
         words = words - {"todo"} | {"task"}  # one item, and not the list
     # A customer has a plan too.

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 from windowkeeper import tuning
-from windowkeeper.elide.kinds.code import LINE_NUMBER
+from windowkeeper.elide.kinds.code import LINE_NUMBER, without_number
 from windowkeeper.elide.kinds.shape import DEFINITION, PLAIN, share
 from windowkeeper.elide.marker import FULL_MARKER
 from windowkeeper.elide.outline import Outline
@@ -27,7 +27,7 @@ class Blocks(Outline):
         lines = lines.verbatim
         is_numbered = share(LINE_NUMBER, lines.texts) > 0.7
         self.by_line, self.loses_numbers = lines, is_numbered and not keeps_numbers
-        self.bare = [_bare(text) for text in lines.shown] if is_numbered else lines.shown
+        self.bare = [without_number(text) for text in lines.shown] if is_numbered else lines.shown
         sizes = count_each(self.bare) if is_numbered else lines.tokens
         for index in lines.unreadable:
             sizes[index] = FULL_MARKER
@@ -116,8 +116,3 @@ class Blocks(Outline):
 
     def _size(self, start: int, end: int) -> int:
         return self._sums[end] - self._sums[start]
-
-
-def _bare(line: str) -> str:
-    number = LINE_NUMBER.match(line)
-    return line[number.end() :] if number else line

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from windowkeeper.calls.names import CHANGING
+from windowkeeper.calls.shell import FILE_CHANGERS
 from windowkeeper.window.names import PLAIN_NAME
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.turns import Turn
@@ -19,7 +20,7 @@ SHORT_PATH = 44  # characters
 # A few words at most, and no punctuation, so that no sentence rides in on a subject.
 _PLAIN_SUBJECT = re.compile(r"(?=.{1,64}$)[\w.@~/\\#+][\w.@~/\\:#+=-]*(?: [\w.@~/\\:#+=-]+){,2}")
 _ADDRESS = re.compile(r"(?<=<)[^<>\s]+@[^<>\s]+(?=>$)")
-_UNDOING = frozenset(["checkout", "cp", "mv", "restore", "revert", "rm", "stash"])
+_CHANGING_COMMANDS = CHANGING | FILE_CHANGERS | {"revert", "stash"}
 
 # A script has one exit status, which does not say which of its commands failed.
 Outcome = Literal["done", "failed", "in a script that failed"]
@@ -41,8 +42,8 @@ def deeds_of(turn: Turn) -> list[Deed]:
         is_known = action.purpose in ("change", "run", "update task", "delegate")
         if call.tool and PLAIN_NAME.fullmatch(call.tool) and (is_known or action.subjects):
             subjects = _subjects(call)
-            failure: Outcome = "in a script that failed"
-            failure = failure if action.is_script and len(subjects) > 1 else "failed"
+            has_parts = action.is_script and len(subjects) > 1
+            failure: Outcome = "in a script that failed" if has_parts else "failed"
             outcome = "done" if turn.has_succeeded(call) else failure
             times = int(action.purpose == "change" and not action.changed)
             for subject, is_minor in subjects:
@@ -71,7 +72,7 @@ def _subjects(call: Piece) -> list[tuple[str, bool]]:
 
 
 def _changes(command: str) -> bool:
-    return any(word in CHANGING or word in _UNDOING for word in command.split())
+    return not _CHANGING_COMMANDS.isdisjoint(command.split())
 
 
 def _short(subject: str) -> str:

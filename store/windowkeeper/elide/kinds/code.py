@@ -41,6 +41,11 @@ _DEFINITION = re.compile(
 _FILLER = re.compile(r"\s*+(?:[\])};,]*$|//|#|/?\*)")
 
 
+def without_number(line: str) -> str:
+    number = LINE_NUMBER.match(line)
+    return line[number.end() :] if number else line
+
+
 def unnumbered(lines: Sequence[str]) -> list[str] | None:
     """The lines less their numbers, if they have them, as a file tool shows them."""
     if len(lines) < 3 or share(LINE_NUMBER, lines) <= 0.7:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from windowkeeper.calls.action import SHORTEST_LINE, file_name, same_file
-from windowkeeper.elide.kinds.code import LINE_NUMBER
+from windowkeeper.elide.kinds.code import without_number
 from windowkeeper.elide.layout import split_lines
 from windowkeeper.window.pieces import Piece
 from windowkeeper.window.turns import Turn
@@ -70,10 +70,7 @@ class Files:
             return (line for line in action.removed if line in text)
         if not (piece.by_model or self._window.action_of(piece).read):
             return ()
-        lines = (
-            LINE_NUMBER.sub("", line, 1).strip() if LINE_NUMBER.match(line) else line.strip()
-            for line in text.split("\n")
-        )
+        lines = (without_number(line).strip() for line in text.split("\n"))
         return (
             line
             for line in lines
