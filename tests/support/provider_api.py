@@ -1,7 +1,6 @@
 """The four providers' APIs on loopback. They refuse what the real ones would."""
 
 import json
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from support import providers
+from support.loopback import in_background
 from support.provider_replies import REPLIES
 
 ENDPOINTS = {
@@ -123,12 +123,7 @@ def provider_api(model, context=10**9):
 
     The server has `url`, `requests`, the `faults` that it found, and `pages`: JSON for other paths.
     """
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         server.model, server.context = model, context
         server.requests, server.faults, server.pages = [], [], {}
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.loopback import in_background
+
 PATHS = {
     "openai-chat": "/v1/chat/completions",
     "openai-responses": "/v1/responses",
@@ -69,11 +71,6 @@ class Server(ThreadingHTTPServer):
 @contextmanager
 def serving():
     """The server has `url` and `received`. Its `model` makes an Answer of each Received."""
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with in_background(Server(("127.0.0.1", 0), Handler)) as server:
         server.model, server.received, server.hung_up = lambda _: Answer(), [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server

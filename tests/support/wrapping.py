@@ -16,6 +16,7 @@ from pathlib import Path
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
+from support.loopback import in_background
 from support.stdio import COMMAND
 from support.tools import installed
 
@@ -93,12 +94,8 @@ def connected(command, cwd=None, **options):
 @contextmanager
 def listening(handler):
     """Serves HTTP on loopback, and gives the address."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with in_background(ThreadingHTTPServer(("127.0.0.1", 0), handler)) as server:
+        yield server.url
 
 
 def serving_folder(folder):
